@@ -1,0 +1,148 @@
+//! `warpstack cc` and `warpstack c++`: clang, with what it needs to link warpstack.
+
+use crate::clang::Clang;
+use crate::variant::{Heap, Variant};
+use crate::{cuda, old_clang, process, stand_in};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use clap::ValueEnum;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+
+/// Which of clang's drivers runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Language {
+    /// `clang`
+    C,
+    /// `clang++`
+    Cxx,
+}
+
+/// What the user asked for.
+#[derive(Debug, Default, PartialEq)]
+pub struct Request {
+    /// The build of the runtime.
+    pub variant: Variant,
+    /// The arguments that are clang's.
+    pub arguments: Vec<OsString>,
+}
+
+impl Request {
+    /// Takes warpstack's own flags out of `arguments`.
+    pub fn parse(arguments: Vec<OsString>) -> Result<Self> {
+        let mut request = Self::default();
+        for argument in arguments {
+            match argument.to_str().and_then(|text| text.strip_prefix("--warpstack-")) {
+                None => request.arguments.push(argument),
+                Some("checked") => request.variant.checked = true,
+                Some(flag) => {
+                    let Some(heap) = flag.strip_prefix("heap=") else {
+                        bail!(
+                            "unknown flag {argument:?}; there are --warpstack-heap=KIND and --warpstack-checked"
+                        );
+                    };
+                    request.variant.heap = Heap::from_str(heap, true).map_err(|_| {
+                        anyhow!(
+                            "--warpstack-heap is {heap:?}, but must be slab, no-reclaim or vendor"
+                        )
+                    })?;
+                }
+            }
+        }
+        Ok(request)
+    }
+
+    /// The value of the last argument that starts with `prefix`.
+    pub fn value_of(&self, prefix: &str) -> Option<&str> {
+        self.arguments.iter().rev().find_map(|argument| argument.to_str()?.strip_prefix(prefix))
+    }
+
+    /// Whether any argument is not a flag. Without one, a linker flag would make clang try to link.
+    fn has_input(&self) -> bool {
+        self.arguments
+            .iter()
+            .any(|argument| argument == "-" || !argument.as_encoded_bytes().starts_with(b"-"))
+    }
+
+    /// The CUDA tools that the user named, or else those that can be found.
+    pub fn cuda(&self) -> Result<PathBuf> {
+        self.value_of("--cuda-path=").map_or_else(cuda::find, |path| Ok(path.into()))
+    }
+}
+
+/// `flag` with `path` straight after it.
+pub fn joined(flag: &str, path: impl AsRef<OsStr>) -> OsString {
+    let mut joined = OsString::from(flag);
+    joined.push(path);
+    joined
+}
+
+/// The folder that holds this program's `bin`, and the `lib` and `include` that go with it.
+pub fn installation() -> Result<PathBuf> {
+    let program = std::env::current_exe()?.canonicalize()?;
+    let prefix = program.ancestors().nth(2).context("this program is not in a bin folder")?;
+    ensure!(
+        prefix.join("lib/libompdevice.a").exists(),
+        "the runtime is missing from {}; build it with `cargo xtask dist`, and run target/dist/bin/warpstack",
+        prefix.join("lib").display()
+    );
+    Ok(prefix.to_owned())
+}
+
+/// The flags that let a program find the host library in `folder` when it links and when it runs.
+pub fn host_library_flags(folder: &Path) -> Vec<OsString> {
+    // Unlike the newer tag, the old one also serves the libraries that libomptarget loads.
+    let linker = ["--disable-new-dtags".as_ref(), "-rpath".as_ref(), folder.as_os_str()];
+    let mut flags: Vec<OsString> =
+        linker.into_iter().flat_map(|flag| ["-Xlinker".into(), flag.into()]).collect();
+    flags.push(joined("-L", folder));
+    flags
+}
+
+/// Runs the chosen clang.
+pub fn run(language: Language, request: Request) -> Result<ExitStatus> {
+    let (clang, prefix) = (Clang::chosen()?, installation()?);
+    let mut command = Command::new(&clang.path);
+    if language == Language::Cxx {
+        command.arg("--driver-mode=g++");
+    }
+    if !request.has_input() {
+        return process::status(command.args(request.arguments));
+    }
+    command.args(["-fopenmp", "-isystem"]).arg(prefix.join("include"));
+    let libraries = request.variant.libraries(&prefix);
+    // A target region that calls the header is also compiled for the host. This goes after its objects.
+    let host_entries = ["-Xlinker".into(), prefix.join("lib/libwarpstack.a").into()];
+    if clang.is_old() {
+        return old_clang::run(command, &clang, &libraries, request, host_entries);
+    }
+    let host_library = clang.host_library().with_context(|| {
+        format!(
+            "{} has no offload library (libomptarget) beside it; install liboffload",
+            clang.path.display()
+        )
+    })?;
+    // The user's flags come later, and so can override these.
+    command.args(["--start-no-unused-arguments", "-foffload-lto"]);
+    let cuda = request.cuda()?;
+    command.arg(joined("--cuda-path=", &cuda)).env(stand_in::CUDA, cuda);
+    command.arg("-Xoffload-linker").arg(joined("--ptxas-path=", prefix.join(stand_in::FOLDER)));
+    command.arg(joined("--libomptarget-nvptx-bc-path=", libraries.join("libomptarget-nvptx.bc")));
+    command.arg("-Xoffload-linker").arg(joined("-L", &libraries));
+    command.args(host_library_flags(&host_library)).arg("--end-no-unused-arguments");
+    // A response file may name the GPU too.
+    if ["--offload-arch", "-fopenmp-targets", "@"]
+        .iter()
+        .all(|flag| request.value_of(flag).is_none())
+    {
+        command.arg(format!("--offload-arch={}", local_architecture()?));
+    }
+    command.args(request.arguments).arg("--start-no-unused-arguments");
+    process::status(command.args(host_entries).arg("--end-no-unused-arguments"))
+}
+
+/// The architecture to build for when the user names none.
+pub fn local_architecture() -> Result<String> {
+    cuda::gpu_architecture()
+        .context("this machine has no GPU to build for; name one, as in --offload-arch=sm_90")
+}

@@ -1,0 +1,30 @@
+//! Finds the CUDA tools, and the GPU.
+
+use crate::{process, setup};
+use anyhow::{Context, Result};
+use std::path::PathBuf;
+use std::process::Command;
+
+/// What clang needs under a CUDA path.
+const PARTS: [&str; 4] = ["bin/ptxas", "bin/nvlink", "nvvm/libdevice", "include"];
+
+/// A folder that clang accepts as `--cuda-path`: the user's, or the one that set-up installed.
+pub fn find() -> Result<PathBuf> {
+    let named =
+        ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(std::env::var_os).map(PathBuf::from);
+    let on_path = which::which("ptxas")
+        .ok()
+        .and_then(|ptxas| Some(ptxas.canonicalize().ok()?.parent()?.parent()?.to_owned()));
+    named
+        .chain(on_path)
+        .chain(["/usr/local/cuda".into(), "/opt/cuda".into(), setup::cuda_folder()?])
+        .find(|folder| PARTS.iter().all(|part| folder.join(part).exists()))
+        .context("found no CUDA tools (ptxas, nvlink and libdevice). Run `warpstack setup`, or name their folder in CUDA_HOME")
+}
+
+/// The architecture of this machine's first GPU, such as `sm_90`.
+pub fn gpu_architecture() -> Option<String> {
+    let query = ["--query-gpu=compute_cap", "--format=csv,noheader"];
+    let capabilities = process::output(Command::new("nvidia-smi").args(query)).ok()?;
+    Some(format!("sm_{}", capabilities.lines().next()?.trim().replace('.', "")))
+}

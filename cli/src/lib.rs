@@ -1,0 +1,10 @@
+//! Finds and installs the tools that OpenMP offload needs, and runs clang with warpstack linked in.
+
+pub mod clang;
+pub mod compile;
+pub mod cuda;
+pub mod old_clang;
+pub mod process;
+pub mod setup;
+pub mod stand_in;
+pub mod variant;

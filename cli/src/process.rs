@@ -1,0 +1,34 @@
+//! Runs other programs, with errors that name them.
+
+use anyhow::{Context, Result, ensure};
+use std::process::{Command, ExitCode, ExitStatus};
+
+fn name(command: &Command) -> String {
+    command.get_program().to_string_lossy().into_owned()
+}
+
+/// Runs `command` on this process's streams, and returns how it ended.
+pub fn status(command: &mut Command) -> Result<ExitStatus> {
+    command.status().with_context(|| format!("cannot run {}", name(command)))
+}
+
+/// Runs `command` on this process's streams, and fails if it does.
+pub fn run(command: &mut Command) -> Result<()> {
+    let status = status(command)?;
+    ensure!(status.success(), "{command:?} failed: {status}");
+    Ok(())
+}
+
+/// Runs `command` and returns its standard output. If it fails, the error holds both its streams.
+pub fn output(command: &mut Command) -> Result<String> {
+    let output = command.output().with_context(|| format!("cannot run {}", name(command)))?;
+    let [stdout, stderr] =
+        [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
+    ensure!(output.status.success(), "{command:?} failed: {}\n{stdout}{stderr}", output.status);
+    Ok(stdout.into_owned())
+}
+
+/// The exit code that passes a child's on.
+pub fn exit_code(status: ExitStatus) -> ExitCode {
+    status.code().map_or(ExitCode::FAILURE, |code| ExitCode::from(code as u8))
+}

@@ -1,0 +1,211 @@
+//! Installs missing tools in the user's data folder. It needs no root and changes nothing else.
+
+use crate::clang::{self, Clang, PREFERRED};
+use crate::{cuda, process};
+use anyhow::{Context, Result};
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// The oldest LLVM whose host library Debian has. It still launches the kernels of clang 8 to 12.
+pub const OLD_HOST_LIBRARY: u32 = 13;
+
+/// Where set-up puts everything.
+pub fn tools_folder() -> Result<PathBuf> {
+    Ok(dirs::data_dir()
+        .context("cannot find a folder for warpstack's tools: set HOME")?
+        .join("warpstack"))
+}
+
+/// Where set-up puts the CUDA tools.
+pub fn cuda_folder() -> Result<PathBuf> {
+    Ok(tools_folder()?.join("cuda"))
+}
+
+fn debian_root(name: &str) -> Result<PathBuf> {
+    Ok(tools_folder()?.join(name))
+}
+
+/// The folder with the `bin` and `lib` of what set-up installed of LLVM `version`.
+pub fn llvm_folder(version: u32) -> Result<PathBuf> {
+    Ok(debian_root(&format!("llvm-{version}"))?.join(format!("usr/lib/llvm-{version}")))
+}
+
+fn announce(what: &str, folder: &Path) {
+    eprintln!("warpstack: installing {what} in {}", folder.display());
+}
+
+/// Unpacks Debian `packages`, and those that they need and the system lacks, under a root of their own.
+fn unpack_debian(name: &str, packages: &[String]) -> Result<PathBuf> {
+    let root = debian_root(name)?;
+    which::which("apt-get").context("this system has no apt-get")?;
+    announce(&packages.join(", "), &root);
+    fs::create_dir_all(tools_folder()?)?;
+    let work = tempfile::tempdir_in(tools_folder()?)?;
+    let [lists, archives, tree] =
+        ["lists", "archives", "tree"].map(|folder| work.path().join(folder));
+    for folder in [&lists, &archives] {
+        fs::create_dir_all(folder.join("partial"))?;
+    }
+    let apt = || {
+        let mut apt = Command::new("apt-get");
+        apt.args(["-qq", "-o", "Debug::NoLocking=1", "-o", "APT::Sandbox::User="]);
+        for (setting, folder) in [("State::Lists", &*lists), ("Cache", work.path())] {
+            apt.arg("-o").arg(format!("Dir::{setting}={}", folder.display()));
+        }
+        apt
+    };
+    process::output(apt().arg("update"))?;
+    process::output(
+        apt()
+            .args(["install", "--download-only", "--reinstall", "--no-install-recommends"])
+            .args(packages),
+    )?;
+    for package in fs::read_dir(&archives)? {
+        let package = package?.path();
+        if package.extension().is_some_and(|extension| extension == "deb") {
+            process::output(Command::new("dpkg-deb").arg("-x").arg(package).arg(&tree))?;
+        }
+    }
+    // The root appears only when it is whole, so an interrupted set-up leaves nothing half done.
+    if root.exists() {
+        fs::remove_dir_all(&root)?;
+    }
+    fs::rename(tree, &root)?;
+    Ok(root)
+}
+
+/// Installs Debian's `packages` of LLVM `version`, in whose names `#` stands for that version.
+pub fn install_llvm(version: u32, packages: &[&str]) -> Result<PathBuf> {
+    let packages: Vec<_> =
+        packages.iter().map(|name| name.replace('#', &version.to_string())).collect();
+    let root = unpack_debian(&format!("llvm-{version}"), &packages).with_context(|| {
+        format!("cannot install {}; install them yourself", packages.join(", "))
+    })?;
+    // LLVM's programs look for shared libraries in their own `lib`, and not in this root's.
+    let folder = llvm_folder(version)?;
+    let shared = root.join(format!("usr/lib/{}-linux-gnu", std::env::consts::ARCH));
+    for library in fs::read_dir(shared)? {
+        let library = library?;
+        let link = folder.join("lib").join(library.file_name());
+        if link.symlink_metadata().is_err() {
+            symlink(library.path(), link)?;
+        }
+    }
+    Ok(folder)
+}
+
+/// The preferred clang, installed first if there is none with the LLVM programs in `tools`.
+pub fn ensure_clang(tools: &[&str]) -> Result<Clang> {
+    let installed = || Clang::at(llvm_folder(PREFERRED)?.join("bin/clang"));
+    let complete = |clang: &Clang| tools.iter().all(|tool| clang.tool(tool).is_ok());
+    if let Some(clang) = Clang::preferred().ok().filter(complete).or_else(|| installed().ok()) {
+        return Ok(clang);
+    }
+    let compiler = [
+        "clang-#",
+        "clang-tools-#",
+        "libclang-common-#-dev",
+        "libclang-cpp#",
+        "lld-#",
+        "llvm-#",
+        "libllvm#",
+    ];
+    install_llvm(
+        PREFERRED,
+        &[&compiler[..], &["liboffload-#", "liboffload-#-dev", "libomp-#-dev"]].concat(),
+    )?;
+    installed()
+}
+
+/// Installs a host library for `clang`, one of the old versions, unless it has one.
+pub fn ensure_old_host_library(clang: &Clang) -> Result<()> {
+    if clang.host_library().or(clang::host_library_in(&llvm_folder(OLD_HOST_LIBRARY)?)).is_none() {
+        install_llvm(OLD_HOST_LIBRARY, &["libomp-#-dev", "libomp5-#"])?;
+    }
+    Ok(())
+}
+
+/// Installs conda-forge's `packages` in `folder`. Returns false if the system has no conda program.
+pub fn install_conda(folder: &Path, packages: &[&str]) -> Result<bool> {
+    let Some(conda) =
+        ["micromamba", "mamba", "conda"].into_iter().find_map(|name| which::which(name).ok())
+    else {
+        return Ok(false);
+    };
+    announce(&packages.join(", "), folder);
+    let options = [
+        "create",
+        "--yes",
+        "--quiet",
+        "--override-channels",
+        "--channel",
+        "conda-forge",
+        "--prefix",
+    ];
+    process::output(Command::new(conda).args(options).arg(folder).args(packages))?;
+    Ok(true)
+}
+
+/// The CUDA tools, installed first if there are none.
+pub fn ensure_cuda() -> Result<PathBuf> {
+    cuda::find().or_else(|_| {
+        install_cuda(&cuda_folder()?)
+            .context("cannot install the CUDA tools; install the CUDA toolkit, 12 or later")?;
+        cuda::find()
+    })
+}
+
+fn install_cuda(folder: &Path) -> Result<()> {
+    if folder.symlink_metadata().is_ok() {
+        fs::remove_dir_all(folder)?;
+    }
+    // conda-forge comes first because it has CUDA 12, which serves more GPUs and drivers.
+    let packages = ["cuda-version=12.9", "cuda-nvcc-impl", "cuda-cudart-dev", "cuda-cuobjdump"];
+    if install_conda(folder, &packages)? {
+        let target = folder.join(format!(
+            "targets/{}-linux",
+            if cfg!(target_arch = "aarch64") { "sbsa" } else { "x86_64" }
+        ));
+        fs::create_dir_all(folder.join("include"))?;
+        for header in fs::read_dir(target.join("include"))? {
+            let header = header?;
+            symlink(header.path(), folder.join("include").join(header.file_name()))?;
+        }
+        return Ok(symlink(target.join("lib"), folder.join("lib64"))?);
+    }
+    let wheels =
+        ["nvcc", "crt", "runtime", "cccl"].map(|part| format!("nvidia-cuda-{part}==13.0.*"));
+    let site = tools_folder()?.join("cuda-wheels");
+    announce("NVIDIA's CUDA 13 compiler wheels", &site);
+    process::output(
+        pip()?
+            .args(["install", "--quiet", "--upgrade", "--target"])
+            .arg(&site)
+            .args(wheels)
+            .arg("nvidia-nvvm==13.0.*"),
+    )?;
+    let toolkit = site.join("nvidia/cu13");
+    symlink("lib", toolkit.join("lib64"))?;
+    Ok(symlink(toolkit, folder)?)
+}
+
+/// The system's pip, or else Debian's, unpacked.
+fn pip() -> Result<Command> {
+    let run_with = |python: &Path| {
+        let mut pip = Command::new(python);
+        pip.args(["-m", "pip"]);
+        pip
+    };
+    if process::output(run_with("python3".as_ref()).arg("--version")).is_ok() {
+        return Ok(run_with("python3".as_ref()));
+    }
+    let root = unpack_debian("pip", &["python3-pip".into()])?;
+    let mut pip = run_with(&which::which("python3").unwrap_or(root.join("usr/bin/python3")));
+    pip.env("PYTHONPATH", root.join("usr/lib/python3/dist-packages"));
+    let libraries = ["usr/lib", "lib"]
+        .map(|folder| root.join(folder).join(format!("{}-linux-gnu", std::env::consts::ARCH)));
+    pip.env("LD_LIBRARY_PATH", std::env::join_paths(libraries)?);
+    Ok(pip)
+}

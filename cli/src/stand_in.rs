@@ -1,0 +1,128 @@
+//! This program, run by clang in place of `ptxas` or `nvlink`. It adjusts the real tool's input.
+
+use crate::{clang, cuda, process};
+use anyhow::{Context, Result};
+use regex::{Captures, Regex};
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::{Command, ExitStatus};
+use std::{env, fs};
+
+/// The programs that this one stands in for.
+pub const TOOLS: [&str; 2] = ["ptxas", "nvlink"];
+/// The folder of an installation in which this program is called `ptxas`.
+pub const FOLDER: &str = "libexec";
+/// The runtime, as PTX that is linked after it is assembled.
+pub const RUNTIME_PTX: &str = "warpstack.ptx";
+/// The registers that the runtime's functions may use: few enough for a kernel at full occupancy.
+pub const REGISTER_LIMIT: u32 = 32;
+/// The GPU that an old clang is told to compile for. All of them know it.
+pub const NOMINAL_ARCHITECTURE: &str = "sm_70";
+
+/// The environment variable with the folder of the real tools.
+pub const CUDA: &str = "WARPSTACK_STAND_IN_CUDA";
+/// The environment variable with the version of an old clang. Only then are the next two set.
+pub const OLD_CLANG: &str = "WARPSTACK_STAND_IN_OLD_CLANG";
+/// The environment variable with the real GPU.
+pub const ARCHITECTURE: &str = "WARPSTACK_STAND_IN_ARCHITECTURE";
+/// The environment variable with the path of [`RUNTIME_PTX`].
+pub const RUNTIME: &str = "WARPSTACK_STAND_IN_RUNTIME";
+
+fn told(variable: &str) -> Result<OsString> {
+    env::var_os(variable).context("only `warpstack cc` may run warpstack under this name")
+}
+
+fn real(tool: &str) -> Result<Command> {
+    let folder = env::var_os(CUDA).map_or_else(cuda::find, |folder| Ok(folder.into()))?;
+    Ok(Command::new(folder.join("bin").join(tool)))
+}
+
+/// Acts as `tool`, one of [`TOOLS`].
+pub fn run(tool: &str, arguments: Vec<OsString>) -> Result<ExitStatus> {
+    let old_clang: Option<u32> =
+        env::var(OLD_CLANG).ok().map(|version| version.parse()).transpose()?;
+    let work = tempfile::tempdir()?;
+    let mut command = real(tool)?;
+    for argument in arguments {
+        if tool == "ptxas" && Path::new(&argument).extension().is_some_and(|kind| kind == "s") {
+            let program = fs::read_to_string(&argument)?;
+            let adjusted = match old_clang {
+                Some(version) => {
+                    rename_entries(&program, &fs::read_to_string(told(RUNTIME)?)?, version)
+                }
+                None => limit_registers(&program),
+            };
+            let copy = work.path().join("adjusted.ptx");
+            fs::write(&copy, adjusted)?;
+            command.arg(copy);
+        } else if old_clang.is_some() && argument == NOMINAL_ARCHITECTURE {
+            command.arg(told(ARCHITECTURE)?);
+        } else if argument != "-lomptarget-nvptx" {
+            command.arg(argument);
+        }
+    }
+    if tool == "nvlink" {
+        let cubin = work.path().join("warpstack.cubin");
+        let mut ptxas = real("ptxas")?;
+        ptxas
+            .args(["-c", &format!("--maxrregcount={REGISTER_LIMIT}"), "--gpu-name"])
+            .arg(told(ARCHITECTURE)?);
+        process::output(ptxas.arg(told(RUNTIME)?).arg("-o").arg(&cubin))?;
+        command.arg(cubin);
+    }
+    process::status(&mut command)
+}
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is valid")
+}
+
+/// Holds the runtime's functions in `program` to [`REGISTER_LIMIT`], if its PTX version can say so.
+///
+/// Left alone, `ptxas` gives them over a hundred registers, and every thread of a kernel that can
+/// reach one reserves as many. LLVM has no way to emit this directive.
+fn limit_registers(program: &str) -> String {
+    if !pattern(r"(?m)^\.version (8\.[89]|9\.|\d\d)").is_match(program) {
+        return program.into();
+    }
+    let definition =
+        pattern(r"(?m)^((?:\.\w+ )*\.func [^;{]*?\b(?:_R\w*9warpstack|__kmpc_parallel_)[^;{]*)\{");
+    definition.replace_all(program, format!("$1.local_maxnreg {REGISTER_LIMIT}\n{{")).into_owned()
+}
+
+/// Points `program`'s calls at the entries that `runtime` has for clang `version`.
+fn rename_entries(program: &str, runtime: &str, version: u32) -> String {
+    let entry = pattern(r"\b__kmpc_\w+");
+    let defined: HashSet<_> = entry.find_iter(runtime).map(|name| name.as_str()).collect();
+    let renamed = entry.replace_all(program, |name: &Captures| {
+        let mut versions =
+            (version..=*clang::OLD.end()).map(|last| format!("{}__clang{last}", &name[0]));
+        versions.find(|versioned| defined.contains(&**versioned)).unwrap_or(name[0].into())
+    });
+    renamed.into_owned()
+}
+
+#[test]
+fn a_call_goes_to_the_entry_for_its_compiler() {
+    let runtime = "__kmpc_a __kmpc_a__clang10 __kmpc_a__clang12 __kmpc_ab __kmpc_b__clang11";
+    let program = "call __kmpc_a, __kmpc_ab, __kmpc_b;";
+    assert_eq!(
+        rename_entries(program, runtime, 8),
+        "call __kmpc_a__clang10, __kmpc_ab, __kmpc_b__clang11;"
+    );
+    assert_eq!(
+        rename_entries(program, runtime, 12),
+        "call __kmpc_a__clang12, __kmpc_ab, __kmpc_b;"
+    );
+}
+
+#[test]
+fn only_the_runtimes_definitions_are_limited_and_only_in_ptx_that_allows_it() {
+    let functions =
+        ".func _RN9warpstack1f()\n;\n.func user()\n{\n}\n.func (.param .b32 r) _RN9warpstack1f()\n";
+    let program =
+        |version, directive| format!(".version {version}\n{functions}{directive}{{\n}}\n");
+    assert_eq!(limit_registers(&program("8.8", "")), program("8.8", ".local_maxnreg 32\n"));
+    assert_eq!(limit_registers(&program("8.7", "")), program("8.7", ""));
+}

@@ -1,0 +1,175 @@
+//! Atomic words with an explicit scope.
+//!
+//! `core::sync::atomic` cannot serve: LLVM drops the ordering of its read-modify-writes on NVPTX,
+//! and gives its loads and fences the slow system scope.
+
+use super::backend;
+use core::cell::UnsafeCell;
+
+/// A read-modify-write operation. It returns the old value.
+#[derive(Clone, Copy)]
+pub(super) enum Update {
+    Add,
+    And,
+    Or,
+    Max,
+    Swap,
+    AndRelease,
+    SwapRelease,
+}
+
+/// A word of device memory that all threads of the device share.
+///
+/// Operations are relaxed unless their names say otherwise. Code may still rely on this: an access
+/// whose address, or whose being executed at all, depends on an operation's result happens after
+/// that operation, because GPUs do not speculate. Taking ownership of memory needs no more, and an
+/// acquire would empty the multiprocessor's L1 cache.
+#[repr(transparent)]
+pub struct DeviceWord(pub(super) UnsafeCell<u64>);
+
+// SAFETY: every access is atomic.
+unsafe impl Sync for DeviceWord {}
+
+macro_rules! updates {
+    ($($(#[$doc:meta])* $name:ident => $update:ident;)*) => {$(
+        $(#[$doc])*
+        #[inline]
+        pub fn $name(&self, operand: u64) -> u64 {
+            backend::update(self, Update::$update, operand)
+        }
+    )*};
+}
+
+impl DeviceWord {
+    /// A word that holds `value`.
+    pub const fn new(value: u64) -> Self {
+        Self(UnsafeCell::new(value))
+    }
+
+    /// The current value.
+    #[inline]
+    pub fn load(&self) -> u64 {
+        backend::load(self)
+    }
+
+    /// Sets the value.
+    #[inline]
+    pub fn store(&self, value: u64) {
+        backend::store(self, value);
+    }
+
+    updates! {
+        /// Adds, wrapping, and returns the old value.
+        fetch_add => Add;
+        /// Keeps the operand's bits and returns the old value.
+        fetch_and => And;
+        /// Sets the operand's bits and returns the old value.
+        fetch_or => Or;
+        /// Raises the word to the operand and returns the old value.
+        fetch_max => Max;
+        /// Replaces the value and returns the old one.
+        swap => Swap;
+        /// [`Self::fetch_and`], once the caller's earlier accesses are complete.
+        fetch_and_release => AndRelease;
+        /// [`Self::swap`], once the caller's earlier accesses are complete.
+        swap_release => SwapRelease;
+    }
+
+    /// Subtracts, wrapping, and returns the old value.
+    #[inline]
+    pub fn fetch_sub(&self, operand: u64) -> u64 {
+        self.fetch_add(operand.wrapping_neg())
+    }
+
+    /// Stores `new` if the word holds `expected`, and returns the old value.
+    #[inline]
+    pub fn compare_swap(&self, expected: u64, new: u64) -> u64 {
+        backend::compare_swap(self, expected, new)
+    }
+}
+
+/// A word of team memory that the threads of one block share.
+#[repr(transparent)]
+pub struct TeamWord(pub(super) UnsafeCell<u64>);
+
+impl TeamWord {
+    /// The current value.
+    #[inline]
+    pub fn load(&self) -> u64 {
+        backend::team_load(self)
+    }
+
+    /// Sets the value.
+    #[inline]
+    pub fn store(&self, value: u64) {
+        backend::team_store(self, value);
+    }
+
+    /// Adds and returns the old value.
+    #[inline]
+    pub fn fetch_add(&self, operand: u64) -> u64 {
+        backend::team_fetch_add(self, operand)
+    }
+
+    /// Reads the value, acquiring from the release that wrote it.
+    #[inline]
+    pub fn load_acquire(&self) -> u64 {
+        backend::team_load_acquire(self)
+    }
+
+    /// Sets the value, releasing the caller's earlier accesses to the block.
+    #[inline]
+    pub fn store_release(&self, value: u64) {
+        backend::team_store_release(self, value);
+    }
+
+    /// Replaces the value and returns the old one, acquiring from the release that wrote it.
+    #[inline]
+    pub fn swap_acquire(&self, value: u64) -> u64 {
+        backend::team_swap_acquire(self, value)
+    }
+
+    /// Adds and returns the old value, both acquiring and releasing.
+    #[inline]
+    pub fn fetch_add_ordered(&self, operand: u64) -> u64 {
+        backend::team_fetch_add_ordered(self, operand)
+    }
+}
+
+/// A word that the program or the host owns, in memory of any kind. Operations are relaxed.
+#[repr(transparent)]
+pub struct ProgramWord(pub(super) UnsafeCell<u32>);
+
+// SAFETY: every access is atomic.
+unsafe impl Sync for ProgramWord {}
+
+impl ProgramWord {
+    /// A word that holds `value`.
+    pub const fn new(value: u32) -> Self {
+        Self(UnsafeCell::new(value))
+    }
+
+    /// The current value.
+    #[inline]
+    pub fn load(&self) -> u32 {
+        backend::program_load(self)
+    }
+
+    /// Sets the value.
+    #[inline]
+    pub fn store(&self, value: u32) {
+        backend::program_store(self, value);
+    }
+
+    /// Replaces the value and returns the old one.
+    #[inline]
+    pub fn swap(&self, value: u32) -> u32 {
+        backend::program_swap(self, value)
+    }
+
+    /// Adds one and returns the old value. The word is not on a thread's hardware stack.
+    #[inline]
+    pub fn increment(&self) -> u32 {
+        backend::program_increment(self)
+    }
+}

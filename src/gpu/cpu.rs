@@ -1,0 +1,367 @@
+//! The back end for CPUs.
+//!
+//! A host thread is a block with one lane, unless a simulator has installed a [`Machine`] on it.
+
+use super::atomic::{DeviceWord, ProgramWord, TeamWord, Update};
+use super::{Axis, Lanes, TeamArea, message};
+use core::cell::{Cell, UnsafeCell};
+use core::ffi::{CStr, c_char};
+use core::panic::Location;
+use core::sync::atomic::{AtomicU32, AtomicU64, Ordering::Release, Ordering::SeqCst, fence};
+use std::string::String;
+use std::time::SystemTime;
+
+/// Where a lane stands in its launch.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Place {
+    /// The lanes in a warp, 1 to 64.
+    pub warp_width: u32,
+    /// The thread's index in its block.
+    pub thread: u32,
+    /// The threads in a block.
+    pub block_threads: u32,
+    /// The block's index.
+    pub block: u32,
+    /// The blocks in the grid.
+    pub grid_blocks: u32,
+    /// Differs between launches.
+    pub launch: u32,
+    /// The multiprocessor that runs the block.
+    pub multiprocessor: u32,
+}
+
+/// Whom a barrier waits for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Barrier {
+    /// Every running thread of the block.
+    Block,
+    /// Every lane of this many warps.
+    Warps(u32),
+}
+
+/// What a simulator supplies. Each method speaks of the lane that is running.
+///
+/// The defaults suit a block of one thread.
+pub trait Machine {
+    /// The lane's place.
+    fn place(&self) -> Place;
+    /// The block's shared memory.
+    fn team_memory(&self) -> *mut TeamMemory;
+    /// Called in each turn of a loop that waits for another thread.
+    fn pause(&self);
+    /// Ends the kernel.
+    fn stop(&self, message: String) -> !;
+    /// Called before every atomic operation: the points where other threads can be seen to run.
+    fn step(&self) {}
+    /// The lanes that execute the call at `site` together.
+    fn active_lanes(&self, _site: &'static Location<'static>) -> Lanes {
+        Lanes(1)
+    }
+    /// Waits for `lanes`, then shows `read` the value that each lane of the warp passed.
+    fn exchange(&self, _lanes: Lanes, value: u64, read: &mut dyn FnMut(&[u64])) {
+        read(&[value]);
+    }
+    /// The shared memory whose size the launch chose.
+    fn dynamic_team_memory(&self) -> *mut u8 {
+        core::ptr::null_mut()
+    }
+    /// What the host library wrote about the device.
+    fn device_environment(&self) -> *const u64 {
+        static UNWRITTEN: [u64; 6] = [0; 6];
+        UNWRITTEN.as_ptr()
+    }
+    /// Waits at a barrier.
+    fn barrier(&self, _barrier: Barrier) {}
+}
+
+/// One block's shared memory: every [`TeamArea`].
+#[repr(align(128))]
+pub struct TeamMemory(pub [[u8; TeamArea::Loops.bytes()]; 5]);
+
+impl TeamMemory {
+    /// Memory with `byte` everywhere.
+    pub const fn filled(byte: u8) -> Self {
+        Self([[byte; TeamArea::Loops.bytes()]; 5])
+    }
+}
+
+struct HostThread;
+
+std::thread_local! {
+    static MACHINE: Cell<&'static dyn Machine> = const { Cell::new(&HostThread) };
+    static HOST_MEMORY: UnsafeCell<TeamMemory> = const { UnsafeCell::new(TeamMemory::filled(0)) };
+    static HOST_NUMBER: u32 = {
+        static THREADS: AtomicU32 = AtomicU32::new(0);
+        THREADS.fetch_add(1, SeqCst)
+    };
+}
+
+impl Machine for HostThread {
+    fn place(&self) -> Place {
+        let number = HOST_NUMBER.with(|number| *number);
+        Place {
+            warp_width: 1,
+            block_threads: 1,
+            grid_blocks: 1,
+            launch: number,
+            multiprocessor: number,
+            ..Place::default()
+        }
+    }
+
+    fn team_memory(&self) -> *mut TeamMemory {
+        HOST_MEMORY.with(UnsafeCell::get)
+    }
+
+    fn pause(&self) {
+        std::thread::yield_now();
+    }
+
+    fn stop(&self, message: String) -> ! {
+        std::eprintln!("warpstack: error: {message}");
+        std::process::abort()
+    }
+}
+
+/// Runs `body` with `machine` in place of the plain host thread.
+pub fn with_machine<T>(machine: &dyn Machine, body: impl FnOnce() -> T) -> T {
+    struct Restore(&'static dyn Machine);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            MACHINE.set(self.0);
+        }
+    }
+    // SAFETY: `Restore` removes the reference before the borrow ends, even on a panic.
+    let machine = unsafe { core::mem::transmute::<&dyn Machine, &'static dyn Machine>(machine) };
+    let _restore = Restore(MACHINE.replace(machine));
+    body()
+}
+
+fn machine() -> &'static dyn Machine {
+    MACHINE.get()
+}
+
+/// The lanes in a warp.
+pub fn warp_width() -> u32 {
+    machine().place().warp_width
+}
+
+/// The caller's place in its warp.
+pub fn lane() -> u32 {
+    let place = machine().place();
+    place.thread & (place.warp_width - 1)
+}
+
+/// The caller's place in its block.
+pub fn thread_id(axis: Axis) -> u32 {
+    if axis == Axis::X { machine().place().thread } else { 0 }
+}
+
+/// The threads in the block.
+pub fn block_size(axis: Axis) -> u32 {
+    if axis == Axis::X { machine().place().block_threads } else { 1 }
+}
+
+/// The block's place in the grid.
+pub fn block_id(axis: Axis) -> u32 {
+    if axis == Axis::X { machine().place().block } else { 0 }
+}
+
+/// The blocks in the grid.
+pub fn grid_size(axis: Axis) -> u32 {
+    if axis == Axis::X { machine().place().grid_blocks } else { 1 }
+}
+
+/// A number that differs between launches.
+pub fn launch_id() -> u64 {
+    machine().place().launch.into()
+}
+
+/// The multiprocessor that the caller runs on, as a hint.
+pub fn multiprocessor() -> u32 {
+    machine().place().multiprocessor
+}
+
+/// The warp's place on its multiprocessor, as a hint.
+pub fn warp_seat() -> u32 {
+    thread_id(Axis::X) / warp_width()
+}
+
+/// The time on a clock that all threads share.
+pub fn nanoseconds() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64
+}
+
+/// Lets other lanes and warps run. Every loop that waits calls it.
+pub fn pause() {
+    machine().pause();
+}
+
+/// The start of one area of the block's shared memory.
+pub fn team_memory(area: TeamArea) -> *mut u8 {
+    let areas = machine().team_memory().cast::<u8>();
+    areas.wrapping_add(area as usize * TeamArea::Loops.bytes())
+}
+
+/// The shared memory whose size the launch chose.
+pub fn dynamic_team_memory() -> *mut u8 {
+    machine().dynamic_team_memory()
+}
+
+/// The 48 bytes that the host library writes when it loads the image.
+pub fn device_environment() -> *const u64 {
+    machine().device_environment()
+}
+
+/// Waits for all of the block's running threads, which must all make this very call.
+pub fn converged_barrier() {
+    machine().barrier(Barrier::Block);
+}
+
+/// Waits for all of the block's running threads, which may call from different places.
+pub fn barrier() {
+    machine().barrier(Barrier::Block);
+}
+
+/// Waits for all lanes of `warps` warps, while other warps may wait in [`barrier`].
+pub fn warps_barrier(warps: u32) {
+    machine().barrier(Barrier::Warps(warps));
+}
+
+/// An acquire and release fence among the device's threads.
+pub fn device_fence() {
+    fence(SeqCst);
+}
+
+/// A sequentially consistent fence that the host also observes.
+pub fn system_fence() {
+    fence(SeqCst);
+}
+
+/// Ends the kernel with `template`, in which each `#` (decimal) or `@` (an address) stands for the
+/// next of `values`.
+#[cold]
+pub fn stop(template: &'static str, values: [u64; 3]) -> ! {
+    let mut text = String::new();
+    message::render(template, values, |byte| text.push(byte.into()));
+    machine().stop(text)
+}
+
+/// Ends the kernel because a C `assert` failed.
+///
+/// # Safety
+/// The pointers are C strings.
+#[cold]
+pub unsafe fn assertion_failed(
+    claim: *const c_char,
+    file: *const c_char,
+    line: u32,
+    function: *const c_char,
+) -> ! {
+    // SAFETY: the caller's promise.
+    let [claim, file, function] =
+        [claim, file, function].map(|text| unsafe { CStr::from_ptr(text) }.to_string_lossy());
+    machine().stop(std::format!("{file}:{line}: {function}: Assertion `{claim}` failed."))
+}
+
+#[track_caller]
+pub(super) fn active_lanes() -> Lanes {
+    machine().active_lanes(Location::caller())
+}
+
+pub(super) fn sync(lanes: Lanes) {
+    machine().exchange(lanes, 0, &mut |_| {});
+}
+
+pub(super) fn ballot(lanes: Lanes, vote: bool) -> Lanes {
+    let alike = matching(lanes, vote.into());
+    if vote { alike } else { lanes.without(alike) }
+}
+
+pub(super) fn shuffle(lanes: Lanes, value: u32, source: u32) -> u32 {
+    let mut result = 0;
+    machine().exchange(lanes, value.into(), &mut |values| {
+        result = values[source as usize % values.len()]
+    });
+    result as u32
+}
+
+pub(super) fn matching(lanes: Lanes, key: u64) -> Lanes {
+    let mut alike = 0;
+    machine().exchange(lanes, key, &mut |keys| {
+        alike = lanes.iter().map(|lane| u64::from(keys[lane as usize] == key) << lane).sum();
+    });
+    Lanes(alike)
+}
+
+fn atomic(cell: &UnsafeCell<u64>) -> &AtomicU64 {
+    machine().step();
+    // SAFETY: the cell is an aligned word that is only accessed atomically.
+    unsafe { AtomicU64::from_ptr(cell.get()) }
+}
+
+pub(super) fn load(word: &DeviceWord) -> u64 {
+    atomic(&word.0).load(SeqCst)
+}
+
+pub(super) fn store(word: &DeviceWord, value: u64) {
+    atomic(&word.0).store(value, SeqCst);
+}
+
+pub(super) fn update(word: &DeviceWord, update: Update, operand: u64) -> u64 {
+    let word = atomic(&word.0);
+    match update {
+        Update::Add => word.fetch_add(operand, SeqCst),
+        Update::And | Update::AndRelease => word.fetch_and(operand, SeqCst),
+        Update::Or => word.fetch_or(operand, SeqCst),
+        Update::Max => word.fetch_max(operand, SeqCst),
+        Update::Swap | Update::SwapRelease => word.swap(operand, SeqCst),
+    }
+}
+
+pub(super) fn compare_swap(word: &DeviceWord, expected: u64, new: u64) -> u64 {
+    let (Ok(old) | Err(old)) = atomic(&word.0).compare_exchange(expected, new, SeqCst, SeqCst);
+    old
+}
+
+pub(super) fn team_load(word: &TeamWord) -> u64 {
+    atomic(&word.0).load(SeqCst)
+}
+
+pub(super) fn team_store(word: &TeamWord, value: u64) {
+    atomic(&word.0).store(value, Release);
+}
+
+pub(super) use {team_load as team_load_acquire, team_store as team_store_release};
+
+pub(super) fn team_swap_acquire(word: &TeamWord, value: u64) -> u64 {
+    atomic(&word.0).swap(value, SeqCst)
+}
+
+pub(super) fn team_fetch_add(word: &TeamWord, operand: u64) -> u64 {
+    atomic(&word.0).fetch_add(operand, SeqCst)
+}
+
+pub(super) use team_fetch_add as team_fetch_add_ordered;
+
+fn program_atomic(word: &ProgramWord) -> &AtomicU32 {
+    machine().step();
+    // SAFETY: the cell is an aligned word that is only accessed atomically.
+    unsafe { AtomicU32::from_ptr(word.0.get()) }
+}
+
+pub(super) fn program_load(word: &ProgramWord) -> u32 {
+    program_atomic(word).load(SeqCst)
+}
+
+pub(super) fn program_store(word: &ProgramWord, value: u32) {
+    program_atomic(word).store(value, SeqCst);
+}
+
+pub(super) fn program_swap(word: &ProgramWord, value: u32) -> u32 {
+    program_atomic(word).swap(value, SeqCst)
+}
+
+pub(super) fn program_increment(word: &ProgramWord) -> u32 {
+    program_atomic(word).fetch_add(1, SeqCst)
+}

@@ -1,0 +1,189 @@
+//! The back end for NVIDIA GPUs, sm_70 and later.
+//!
+//! rustc marks nothing `convergent`, so this code is right only as `cargo xtask dist` builds it:
+//! that adds the attribute before any LLVM pass runs.
+
+mod atomic;
+mod stop;
+
+pub use atomic::*;
+pub use stop::{assertion_failed, stop};
+
+use super::{Axis, Lanes, TeamArea};
+use core::arch::asm;
+
+#[allow(improper_ctypes)]
+unsafe extern "C" {
+    #[link_name = "llvm.nvvm.activemask"]
+    safe fn activemask() -> u32;
+    #[link_name = "llvm.nvvm.bar.warp.sync"]
+    safe fn bar_warp_sync(mask: u32);
+    #[link_name = "llvm.nvvm.vote.ballot.sync"]
+    safe fn vote_ballot(mask: u32, vote: bool) -> u32;
+    #[link_name = "llvm.nvvm.shfl.sync.idx.i32"]
+    safe fn shfl_idx(mask: u32, value: u32, source: u32, clamp: u32) -> u32;
+    #[link_name = "llvm.nvvm.match.any.sync.i64"]
+    safe fn match_any(mask: u32, key: u64) -> u32;
+
+    safe fn team_memory_stack() -> *mut u8;
+    safe fn team_memory_team() -> *mut u8;
+    safe fn team_memory_arguments() -> *mut u8;
+    safe fn team_memory_contexts() -> *mut u8;
+    safe fn team_memory_loops() -> *mut u8;
+    safe fn team_memory_dynamic() -> *mut u8;
+    safe fn device_environment_memory() -> *const u64;
+}
+
+macro_rules! special_register {
+    ($($name:literal),+) => {{
+        unsafe extern "C" {
+            #[link_name = concat!("llvm.nvvm.read.ptx.sreg.", $($name),+)]
+            safe fn read() -> u32;
+        }
+        read()
+    }};
+}
+
+/// The lanes in a warp.
+#[inline]
+pub fn warp_width() -> u32 {
+    32
+}
+
+/// The caller's place in its warp.
+#[inline]
+pub fn lane() -> u32 {
+    special_register!("laneid") % 32
+}
+
+macro_rules! by_axis {
+    ($($(#[$doc:meta])* $name:ident => $register:literal;)*) => {$(
+        $(#[$doc])*
+        #[inline]
+        pub fn $name(axis: Axis) -> u32 {
+            match axis {
+                Axis::X => special_register!($register, ".x"),
+                Axis::Y => special_register!($register, ".y"),
+                Axis::Z => special_register!($register, ".z"),
+            }
+        }
+    )*};
+}
+
+by_axis! {
+    /// The caller's place in its block.
+    thread_id => "tid";
+    /// The threads in the block.
+    block_size => "ntid";
+    /// The block's place in the grid.
+    block_id => "ctaid";
+    /// The blocks in the grid.
+    grid_size => "nctaid";
+}
+
+/// A number that differs between launches.
+#[inline]
+pub fn launch_id() -> u64 {
+    let launch;
+    // SAFETY: reads a register that is constant for the kernel.
+    unsafe { asm!("mov.u64 {}, %gridid;", out(reg64) launch, options(pure, nomem, nostack)) };
+    launch
+}
+
+/// The multiprocessor that the caller runs on. Preemption can change it, so it is only a hint.
+#[inline]
+pub fn multiprocessor() -> u32 {
+    special_register!("smid")
+}
+
+/// The warp's place on its multiprocessor. Preemption can change it, so it is only a hint.
+#[inline]
+pub fn warp_seat() -> u32 {
+    special_register!("warpid")
+}
+
+/// The time on a clock that the whole device shares.
+#[inline]
+pub fn nanoseconds() -> u64 {
+    let now;
+    // SAFETY: reads a register.
+    unsafe { asm!("mov.u64 {}, %globaltimer;", out(reg64) now, options(nostack)) };
+    now
+}
+
+/// Lets other lanes and warps run. Every loop that waits calls it.
+#[inline]
+pub fn pause() {
+    // SAFETY: only suspends the caller.
+    unsafe { asm!("nanosleep.u32 64;", options(nostack)) }
+}
+
+/// The start of one area of the block's shared memory.
+#[inline]
+pub fn team_memory(area: TeamArea) -> *mut u8 {
+    match area {
+        TeamArea::Stack => team_memory_stack(),
+        TeamArea::Team => team_memory_team(),
+        TeamArea::Arguments => team_memory_arguments(),
+        TeamArea::Contexts => team_memory_contexts(),
+        TeamArea::Loops => team_memory_loops(),
+    }
+}
+
+/// The shared memory whose size the launch chose.
+#[inline]
+pub fn dynamic_team_memory() -> *mut u8 {
+    team_memory_dynamic()
+}
+
+/// The 48 bytes that the host library writes when it loads the image.
+#[inline]
+pub fn device_environment() -> *const u64 {
+    device_environment_memory()
+}
+
+/// Waits for all of the block's running threads, which must all make this very call.
+#[inline]
+pub fn converged_barrier() {
+    // SAFETY: only suspends the caller.
+    unsafe { core::arch::nvptx::_syncthreads() }
+}
+
+/// Waits for all of the block's running threads, which may call from different places.
+#[inline]
+pub fn barrier() {
+    // SAFETY: only suspends the caller.
+    unsafe { asm!("barrier.sync 1;", options(nostack)) }
+}
+
+/// Waits for all lanes of `warps` warps, while other warps may wait in [`barrier`].
+#[inline]
+pub fn warps_barrier(warps: u32) {
+    // SAFETY: only suspends the caller.
+    unsafe { asm!("barrier.sync 2, {};", in(reg32) warps * 32, options(nostack)) }
+}
+
+#[inline]
+pub(super) fn active_lanes() -> Lanes {
+    Lanes(activemask().into())
+}
+
+#[inline]
+pub(super) fn sync(lanes: Lanes) {
+    bar_warp_sync(lanes.0 as u32);
+}
+
+#[inline]
+pub(super) fn ballot(lanes: Lanes, vote: bool) -> Lanes {
+    Lanes(vote_ballot(lanes.0 as u32, vote).into())
+}
+
+#[inline]
+pub(super) fn shuffle(lanes: Lanes, value: u32, source: u32) -> u32 {
+    shfl_idx(lanes.0 as u32, value, source, 31)
+}
+
+#[inline]
+pub(super) fn matching(lanes: Lanes, key: u64) -> Lanes {
+    Lanes(match_any(lanes.0 as u32, key).into())
+}

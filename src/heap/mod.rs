@@ -1,0 +1,202 @@
+//! The slab allocator.
+//!
+//! Memory is cut into *slabs*. A slab is free, or holds *chunks* of one size *class*, or is part of
+//! a *run* that serves one large request. A *block* is a chunk or a run. Any thread may free any
+//! block.
+
+mod cache;
+mod census;
+mod chunk;
+mod class;
+mod contents;
+mod cursor;
+mod dice;
+mod global;
+pub mod guard;
+mod metadata;
+mod room;
+mod run;
+mod slab;
+mod slab_set;
+mod source;
+mod supply;
+
+pub use cache::Block;
+pub use contents::clear_together;
+pub use global::global;
+#[cfg(not(feature = "vendor-heap"))]
+pub use global::use_region;
+pub use metadata::{Shelf, Tables};
+#[cfg(feature = "vendor-heap")]
+pub use source::{free, malloc};
+
+use crate::gpu;
+use class::Class;
+use core::ptr::{NonNull, null_mut};
+use source::{Active, Source};
+
+/// The size of a slab.
+pub const SLAB_BYTES: usize = 1 << 16;
+/// The size of the largest chunk.
+pub const LARGEST_CHUNK: usize = Class::LARGEST;
+/// The alignment of every block.
+pub const MIN_ALIGN: usize = 16;
+/// The most slabs in a heap: 256 GiB.
+const MAX_SLABS: usize = 1 << 22;
+/// How many searches must find the heap full before a request fails. One can miss room that another
+/// thread is just then moving between sets.
+const EXHAUSTED_SEARCHES: u32 = 4;
+
+/// A heap. This only says where its parts are; all of its state is in them.
+pub struct Heap {
+    tables: *const Tables,
+    shelves: *mut Shelf,
+    slabs: u32,
+    source: Active,
+}
+
+// SAFETY: the pointers lead only to atomic words, and to blocks that have one owner each.
+unsafe impl Sync for Heap {}
+// SAFETY: as for `Sync`.
+unsafe impl Send for Heap {}
+
+/// What a pointer is the start of.
+enum Owner {
+    Chunk { slab: u32, index: u32, class: Class },
+    Run { first: u32, length: u32 },
+}
+
+#[inline]
+fn bad_free(pointer: *mut u8) -> ! {
+    gpu::stop(
+        "free or realloc of @, which is not the start of a live block: it was freed already, or never allocated",
+        [pointer as u64, 0, 0],
+    )
+}
+
+impl Heap {
+    const fn new(tables: *const Tables, shelves: *mut Shelf, slabs: usize, source: Active) -> Self {
+        Self { tables, shelves, slabs: slabs as u32, source }
+    }
+
+    #[inline]
+    fn tables(&self) -> &Tables {
+        // SAFETY: the constructor's caller keeps the tables alive.
+        unsafe { &*self.tables }
+    }
+
+    #[inline]
+    fn shelf(&self, index: u32) -> &Shelf {
+        debug_assert!(index < self.slabs.div_ceil(64));
+        // SAFETY: slab numbers come from the sets, which mask them, or pass the check in `locate`.
+        unsafe { &*self.shelves.add(index as usize) }
+    }
+
+    #[inline]
+    fn slabs(&self) -> u32 {
+        self.slabs
+    }
+
+    /// The memory of the per-slab bookkeeping.
+    pub fn shelf_memory(&self) -> *mut [u8] {
+        let bytes = self.slabs.div_ceil(64) as usize * size_of::<Shelf>();
+        core::ptr::slice_from_raw_parts_mut(self.shelves.cast(), bytes)
+    }
+
+    /// The bytes in all slabs.
+    #[inline]
+    pub fn capacity(&self) -> usize {
+        self.slabs as usize * SLAB_BYTES
+    }
+
+    /// The bytes in slabs that are not free. Exact while no other thread is using the heap.
+    #[inline]
+    pub fn held(&self) -> usize {
+        self.taken_slabs() as usize * SLAB_BYTES
+    }
+
+    /// The usable size of the block that serves a request for `bytes`.
+    #[inline]
+    pub fn usable_size(bytes: usize) -> usize {
+        Class::holding(bytes)
+            .map_or(bytes.next_multiple_of(SLAB_BYTES), |class| class.bytes().get() as usize)
+    }
+
+    /// Allocates `bytes`, or returns null. A request for no bytes gets a block of its own.
+    #[inline]
+    pub fn allocate(&self, bytes: usize) -> *mut u8 {
+        self.allocate_aligned(bytes, MIN_ALIGN)
+    }
+
+    /// Allocates `bytes` at a multiple of `align`, or returns null, as it does if `align` is not a
+    /// power of two.
+    #[inline(never)]
+    pub fn allocate_aligned(&self, bytes: usize, align: usize) -> *mut u8 {
+        if !align.is_power_of_two() || bytes > isize::MAX as usize {
+            return null_mut();
+        }
+        let bytes = bytes.max(1);
+        match Class::holding((bytes + (align - 1)) & !(align - 1)) {
+            Some(class) if align <= Active::SLAB_ALIGN => self.allocate_chunk(class),
+            _ => self.allocate_run(bytes, align),
+        }
+    }
+
+    /// Frees a block. Null is ignored, and a pointer that starts no live block stops the kernel.
+    ///
+    /// # Safety
+    /// The block is the caller's, and is not used again.
+    #[inline(never)]
+    pub unsafe fn free(&self, pointer: *mut u8) {
+        if !pointer.is_null() {
+            match self.owner(pointer) {
+                Owner::Chunk { slab, index, .. } => self.free_chunk(pointer, slab, index),
+                Owner::Run { first, .. } => self.free_run(pointer, first),
+            }
+        }
+    }
+
+    #[inline]
+    fn locate(&self, pointer: *mut u8) -> Option<(u32, u32)> {
+        let (slab, offset) = self.source.locate(pointer)?;
+        (slab < self.slabs as usize).then_some((slab as u32, offset))
+    }
+
+    /// Stops the kernel unless `pointer` starts a run or a chunk. The chunk may not be live.
+    #[inline]
+    fn owner(&self, pointer: *mut u8) -> Owner {
+        let Some((slab, offset)) = self.locate(pointer) else { bad_free(pointer) };
+        let state = self.state(slab);
+        match state.class() {
+            Some(class) if offset % class.bytes() == 0 => {
+                Owner::Chunk { slab, index: offset / class.bytes(), class }
+            }
+            None if offset == 0 && state.run_length() != 0 => {
+                Owner::Run { first: slab, length: state.run_length() }
+            }
+            _ => bad_free(pointer),
+        }
+    }
+
+    /// The run or chunk that `pointer` lies in. A chunk need not be live.
+    #[inline]
+    pub fn block_containing(&self, pointer: *mut u8) -> Option<Block> {
+        let (slab, offset) = self.locate(pointer)?;
+        let (start, bytes) = match self.state(slab).class() {
+            Some(class) if offset / class.bytes() >= class.capacity() => return None,
+            Some(class) => (
+                pointer.wrapping_sub((offset % class.bytes()) as usize),
+                class.bytes().get() as usize,
+            ),
+            None => {
+                let mut lengths =
+                    (0..slab + 1).rev().map(|first| (first, self.state(first).run_length()));
+                let (first, length) = lengths
+                    .find(|&(_, length)| length != 0)
+                    .filter(|&(first, length)| slab < first + length)?;
+                (self.source.address(first), length as usize * SLAB_BYTES)
+            }
+        };
+        Some(Block { start: NonNull::new(start)?, bytes })
+    }
+}

@@ -1,0 +1,167 @@
+//! Runs: blocks of whole, consecutive slabs, for requests above the largest class.
+
+use super::dice::Dice;
+use super::slab::SlabState;
+use super::source::{Active, Source};
+use super::{EXHAUSTED_SEARCHES, Heap, SLAB_BYTES, bad_free};
+use crate::gpu::{self, Lanes, low_bits};
+use core::ptr::null_mut;
+
+/// How many runs' worth of slabs a search is spread over after it first meets another thread.
+const FIRST_SPREAD: u32 = 256;
+
+/// How one search ended.
+enum Search {
+    Taken(u32),
+    /// Other threads got in the way.
+    Contended,
+    NoRoom,
+}
+
+/// The bits of `bits` that start a run of `length` set bits, for a `length` of 1 to 64.
+#[inline]
+fn run_starts(mut bits: u64, length: u32) -> u64 {
+    let mut covered = 1;
+    while covered < length {
+        let shift = covered.min(length - covered);
+        bits &= bits >> shift;
+        covered += shift;
+    }
+    bits
+}
+
+impl Heap {
+    /// Allocates a run of at least `bytes`, aligned to `align`, or returns null.
+    #[inline(never)]
+    pub(super) fn allocate_run(&self, bytes: usize, align: usize) -> *mut u8 {
+        if bytes > self.capacity() {
+            return null_mut();
+        }
+        let length = bytes.div_ceil(SLAB_BYTES) as u32;
+        let everyone = Lanes::active();
+        let mut lanes = everyone;
+        let mut run = null_mut();
+        let (mut round, mut exhausted_searches) = (0, 0);
+        loop {
+            match self.search(length, align, lanes.count(), round) {
+                Search::Taken(first) => {
+                    self.state_word(first).fetch_add(u64::from(length) << SlabState::RUN_SHIFT);
+                    run = self.source.address(first);
+                }
+                Search::Contended => {}
+                Search::NoRoom if self.drain_cache() => {}
+                Search::NoRoom => exhausted_searches += 1,
+            }
+            let again = run.is_null() && exhausted_searches < EXHAUSTED_SEARCHES;
+            lanes = lanes.ballot(again);
+            if !again {
+                everyone.sync();
+                return run;
+            }
+            round += 1;
+            gpu::pause();
+        }
+    }
+
+    /// One try at taking `length` slabs, in a warp where `rivals` lanes are trying.
+    #[inline]
+    fn search(&self, length: u32, align: usize, rivals: u32, round: u32) -> Search {
+        let single = length == 1 && align <= Active::SLAB_ALIGN;
+        // A lone first try takes the lowest place, which keeps the free space in one piece.
+        let spread = match (round, rivals) {
+            (0, 1) if !single => 0,
+            _ => (FIRST_SPREAD * rivals) << (2 * round).min(16),
+        };
+        let taken = if single {
+            self.take_any_slab(round, spread.min(self.slabs()))
+        } else {
+            let Some(first) = self.find_run(length, align, spread, round) else {
+                return Search::NoRoom;
+            };
+            self.take_slabs(first..first + length, align).then_some(first)
+        };
+        match taken {
+            Some(first) => Search::Taken(first),
+            None if self.may_supply(length) => Search::Contended,
+            None => Search::NoRoom,
+        }
+    }
+
+    /// Finds free slabs for a run, starting up to `spread` runs' lengths above the lowest place.
+    ///
+    /// Runs of one length so pack without gaps, whatever order they are placed in.
+    #[inline]
+    fn find_run(&self, length: u32, align: usize, spread: u32, round: u32) -> Option<u32> {
+        let lowest = self.find_run_from(0, length, align)?;
+        let places = (self.slabs() - lowest) / length.max(1);
+        match Dice::new(round).below(spread.min(places)) {
+            0 => Some(lowest),
+            skipped => {
+                self.find_run_from(lowest + skipped * length, length, align).or(Some(lowest))
+            }
+        }
+    }
+
+    /// The first place at or above `start` where `length` aligned slabs are free.
+    #[inline(never)]
+    fn find_run_from(&self, mut start: u32, length: u32, align: usize) -> Option<u32> {
+        let free = self.free_slabs();
+        // Slabs from `start` up to this shelf are free.
+        let mut shelf = 0;
+        loop {
+            start = self.source.align_slab(start, align);
+            if start > self.slabs() - length {
+                return None;
+            }
+            shelf = shelf.max(start / 64);
+            let passed = low_bits(start.saturating_sub(64 * shelf));
+            let members = free.members(shelf) & !passed;
+            let free_until = 64 * shelf + (members | passed).trailing_ones();
+            if free_until >= start + length {
+                return Some(start);
+            } else if free_until == 64 * (shelf + 1) {
+                shelf += 1;
+            } else if members == 0 {
+                start = 64 * free.skip_empty_shelves(shelf).max(shelf + 1);
+            } else {
+                // The next candidate lies inside this shelf, or else reaches its end.
+                let inside = if length <= 64 { run_starts(members, length) } else { 0 };
+                start = 64 * shelf + inside.trailing_zeros().min(64 - members.leading_ones());
+            }
+        }
+    }
+
+    /// Frees the run that starts at `first`, which the caller calls `pointer`.
+    #[inline(never)]
+    pub(super) fn free_run(&self, pointer: *mut u8, first: u32) {
+        // Releases the caller's use of the run; the partner is the next owner's `SlabSet::remove`.
+        let old = self.state_word(first).fetch_and_release(low_bits(SlabState::RUN_SHIFT));
+        match SlabState(old).run_length() {
+            0 => bad_free(pointer),
+            length => self.return_slabs(first..first + length),
+        }
+    }
+
+    /// Changes a run's length without moving it, if the source and the run's neighbours allow.
+    #[inline]
+    pub(super) fn resize_run(&self, first: u32, length: u32, bytes: usize) -> bool {
+        let wanted = bytes.div_ceil(SLAB_BYTES);
+        if wanted == length as usize {
+            return true;
+        }
+        if !Active::CONTIGUOUS || wanted > (self.slabs() - first) as usize {
+            return false;
+        }
+        let (end, new_end) = (first + length, first + wanted as u32);
+        if new_end < end {
+            // Releases the caller's use of the tail; the partner is the next owner's `SlabSet::remove`.
+            gpu::device_fence();
+            self.return_slabs(new_end..end);
+        } else if !self.take_slabs(end..new_end, 1) {
+            return false;
+        }
+        let change = (wanted as u64).wrapping_sub(length.into());
+        self.state_word(first).fetch_add(change << SlabState::RUN_SHIFT);
+        true
+    }
+}

@@ -1,0 +1,169 @@
+//! The reference count that guards each slab.
+//!
+//! A thread reserves chunks by adding to the count, and only then learns from the old state whether
+//! the slab is of its class and has room. It subtracts what it cannot use. So the count is never
+//! below the chunks reserved, and it is only ever added to or subtracted from, whatever the slab
+//! holds. A slab loses its class in one step, from a count of zero.
+
+use super::Heap;
+use super::class::Class;
+use crate::gpu::DeviceWord;
+
+/// Bits 0 to 31: the count. 32 to 38: the class's index plus one. 39: `LISTED`.
+/// 40 to 63: on the first slab of a run, the run's length.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct SlabState(pub u64);
+
+impl SlabState {
+    /// Set by the thread that puts the slab in its class's partial set, so that only one does.
+    const LISTED: u64 = 1 << 39;
+    pub const RUN_SHIFT: u32 = 40;
+
+    #[inline]
+    fn tag(class: Class) -> u64 {
+        (class.index() as u64 + 1) << 32
+    }
+
+    #[inline]
+    pub fn count(self) -> u32 {
+        self.0 as u32
+    }
+
+    #[inline]
+    pub fn class(self) -> Option<Class> {
+        Class::from_index(((self.0 >> 32) as u32 & 0x7f).wrapping_sub(1))
+    }
+
+    #[inline]
+    pub fn run_length(self) -> u32 {
+        (self.0 >> Self::RUN_SHIFT) as u32
+    }
+
+    #[inline]
+    fn listed(self) -> bool {
+        self.0 & Self::LISTED != 0
+    }
+
+    /// The chunks of `class` that could be reserved.
+    #[inline]
+    pub fn room(self, class: Class) -> u32 {
+        match self.class() == Some(class) {
+            true => class.capacity().saturating_sub(self.count()),
+            false => 0,
+        }
+    }
+}
+
+impl Heap {
+    #[inline]
+    pub(super) fn state_word(&self, slab: u32) -> &DeviceWord {
+        &self.shelf(slab / 64).states[slab as usize % 64]
+    }
+
+    #[inline]
+    pub(super) fn state(&self, slab: u32) -> SlabState {
+        SlabState(self.state_word(slab).load())
+    }
+
+    /// Gives a slab that the caller has taken from the source to `class`, adding `references`.
+    #[inline]
+    fn assign(&self, slab: u32, class: Class, references: u32) -> SlabState {
+        let word = self.state_word(slab);
+        let old = SlabState(word.fetch_add(SlabState::tag(class) + u64::from(references)));
+        if old.listed() {
+            // Left by a thread that meant to list the slab's previous life.
+            word.fetch_and(!SlabState::LISTED);
+        }
+        old
+    }
+
+    /// Keeps what fits of `wanted` references that were added to a count of `earlier`.
+    #[inline]
+    fn keep(&self, slab: u32, capacity: u32, earlier: u32, wanted: u32) -> u32 {
+        let granted = wanted.min(capacity.saturating_sub(earlier));
+        if granted < wanted {
+            self.release(slab, wanted - granted);
+        }
+        granted
+    }
+
+    /// Gives a slab that the caller has taken from the source to `class`, and reserves in it.
+    #[inline]
+    pub(super) fn open(&self, slab: u32, class: Class, wanted: u32) -> u32 {
+        let earlier = self.assign(slab, class, wanted).count();
+        self.keep(slab, class.capacity(), earlier, wanted)
+    }
+
+    /// Reserves up to `wanted` chunks of `class` in any slab, and returns how many it got.
+    #[inline]
+    pub(super) fn reserve(&self, slab: u32, class: Class, wanted: u32) -> u32 {
+        let old = SlabState(self.state_word(slab).fetch_add(wanted.into()));
+        let usable = old.class().map_or_else(|| self.revive(slab, class), |found| found == class);
+        self.keep(slab, if usable { class.capacity() } else { 0 }, old.count(), wanted)
+    }
+
+    /// Tries to give `class` a slab that had none when the caller added its references.
+    #[inline(never)]
+    fn revive(&self, slab: u32, class: Class) -> bool {
+        if self.take_slabs(slab..slab + 1, 1) {
+            self.assign(slab, class, 0);
+            return true;
+        }
+        // Another reviver may have won. The caller's references keep whatever class it finds.
+        self.state(slab).class() == Some(class)
+    }
+
+    /// Drops `references`. The last one returns the slab to the source.
+    #[inline]
+    pub(super) fn release(&self, slab: u32, references: u32) {
+        let old = self.state_word(slab).fetch_sub(references.into());
+        self.released(slab, SlabState(old.wrapping_sub(references.into())));
+    }
+
+    /// Acts on the state that dropping references left.
+    #[inline]
+    pub(super) fn released(&self, slab: u32, state: SlabState) {
+        if state.count() == 0 || !state.listed() {
+            self.settle(slab, state);
+        }
+    }
+
+    /// Returns an empty slab to the source, and lists one that has room.
+    ///
+    /// The caller holds no reference, so the slab may be in a later life than `state` shows.
+    #[inline(never)]
+    fn settle(&self, slab: u32, mut state: SlabState) {
+        let word = self.state_word(slab);
+        let (shelf, bit) = (slab / 64, 1 << (slab % 64));
+        while let Some(class) = state.class() {
+            if state.count() != 0 || cfg!(feature = "no-reclaim") {
+                if !state.listed() && state.room(class) != 0 {
+                    let old = SlabState(word.fetch_or(SlabState::LISTED));
+                    if let (false, Some(class)) = (old.listed(), old.class()) {
+                        self.partial_slabs(class).insert(shelf, bit);
+                    }
+                }
+                return;
+            }
+            let seen = SlabState(word.compare_swap(state.0, 0));
+            if seen == state {
+                if state.listed() {
+                    self.partial_slabs(class).remove(shelf, bit);
+                }
+                return self.return_slabs(slab..slab + 1);
+            }
+            state = seen;
+        }
+    }
+
+    /// Takes a slab that seemed full, or of another class, out of `class`'s partial set.
+    #[inline]
+    pub(super) fn unlist(&self, slab: u32, class: Class) {
+        let bit = 1 << (slab % 64);
+        if self.partial_slabs(class).remove(slab / 64, bit) & bit != 0 {
+            // A free since then saw the flag and listed nothing, so look again.
+            let old = self.state_word(slab).fetch_and(!SlabState::LISTED);
+            self.settle(slab, SlabState(old & !SlabState::LISTED));
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! Where the memory behind the slabs comes from. The build picks one source.
+
+#[cfg(not(feature = "vendor-heap"))]
+mod region;
+#[cfg(feature = "vendor-heap")]
+mod vendor;
+
+#[cfg(not(feature = "vendor-heap"))]
+pub use region::Region as Active;
+#[cfg(feature = "vendor-heap")]
+pub use vendor::{Vendor as Active, free, malloc};
+
+use core::ops::Range;
+
+/// Maps slab numbers to memory. Consecutive slabs that were backed together are consecutive there.
+pub trait Source {
+    /// Whether all consecutive slabs are consecutive in memory.
+    const CONTIGUOUS: bool;
+    /// The alignment that every slab has.
+    const SLAB_ALIGN: usize;
+
+    /// The memory of a backed slab.
+    fn address(&self, slab: u32) -> *mut u8;
+    /// The slab that may hold `pointer`, and the offset in it. The slab may be past the heap's end.
+    fn locate(&self, pointer: *mut u8) -> Option<(usize, u32)>;
+    /// The first slab from `slab` on that can start a block aligned to `align`.
+    fn align_slab(&self, slab: u32, align: usize) -> u32;
+    /// Puts memory behind `slabs`, which the caller owns, starting at a multiple of `align`.
+    fn back(&self, slabs: Range<u32>, align: usize) -> bool;
+    /// Whether backing `count` slabs could succeed now.
+    fn can_back(&self, count: u32) -> bool;
+    /// Undoes [`Self::back`].
+    fn unback(&self, slabs: Range<u32>);
+}

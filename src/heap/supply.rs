@@ -1,0 +1,110 @@
+//! Taking slabs from the source and returning them. A slab's bit in the free set decides who owns it.
+
+use super::Heap;
+use super::dice::Dice;
+use super::source::Source;
+use crate::gpu::{DeviceWord, low_bits};
+use core::ops::Range;
+
+/// How often one call looks for a free slab. In lockstep, waiting here for a summary that another
+/// lane of the warp has yet to repair would never end, so callers retry after a vote.
+const PICKS: u32 = 6;
+
+/// The shelves that `slabs` lie on, each with its slabs' bits.
+#[inline]
+fn by_shelf(slabs: Range<u32>) -> impl Iterator<Item = (u32, u64)> {
+    (slabs.start / 64..slabs.end.div_ceil(64)).map(move |shelf| {
+        let below = |slab: u32| low_bits(slab.saturating_sub(64 * shelf));
+        (shelf, below(slabs.end) & !below(slabs.start))
+    })
+}
+
+impl Heap {
+    #[inline]
+    fn taken_counter(&self, slab: u32) -> &DeviceWord {
+        let counters = &self.tables().taken;
+        &counters[slab as usize % counters.len()].0
+    }
+
+    /// The slabs in use. Slabs on their way in or out are not counted.
+    #[inline(never)]
+    pub(super) fn taken_slabs(&self) -> u32 {
+        let counters = self.tables().taken.iter();
+        let sum = counters.fold(0u32, |sum, counter| sum.wrapping_add(counter.0.load() as u32));
+        // The counters are read one by one, so a racing return can be seen without its taking.
+        (sum as i32).max(0) as u32
+    }
+
+    /// Whether the source might be able to supply `count` more slabs.
+    #[inline]
+    pub(super) fn may_supply(&self, count: u32) -> bool {
+        self.taken_slabs() + count <= self.slabs() && self.source.can_back(count)
+    }
+
+    /// Puts memory behind slabs that the caller has just removed from the free set.
+    #[inline]
+    fn admit(&self, slabs: Range<u32>, align: usize) -> bool {
+        let backed = self.source.back(slabs.clone(), align);
+        if backed {
+            self.taken_counter(slabs.start).fetch_add(slabs.len() as u64);
+        } else {
+            self.restock(slabs);
+        }
+        backed
+    }
+
+    #[inline]
+    fn restock(&self, slabs: Range<u32>) {
+        by_shelf(slabs).for_each(|(shelf, bits)| self.free_slabs().insert(shelf, bits));
+    }
+
+    /// Takes any free slab within about `spread` slabs of the lowest, or further if others get in
+    /// the way. It can fail although a slab is free.
+    #[inline(never)]
+    pub(super) fn take_any_slab(&self, salt: u32, spread: u32) -> Option<u32> {
+        let free = self.free_slabs();
+        let mut dice = Dice::new(salt);
+        for attempt in 0..PICKS {
+            let Some((shelf, mut members)) = free.pick(&mut dice, spread << (2 * attempt)) else {
+                continue;
+            };
+            // A lost race shows the shelf's present members, so another try costs one operation.
+            while members != 0 {
+                let bit = dice.set_bit(members, 64);
+                members = free.remove(shelf, 1 << bit);
+                if members & 1 << bit != 0 {
+                    let slab = 64 * shelf + bit;
+                    return self.admit(slab..slab + 1, 1).then_some(slab);
+                }
+            }
+        }
+        None
+    }
+
+    /// Takes exactly `slabs`, or none of them, for a block aligned to `align`.
+    #[inline(never)]
+    pub(super) fn take_slabs(&self, slabs: Range<u32>, align: usize) -> bool {
+        let free = self.free_slabs();
+        for (shelf, bits) in by_shelf(slabs.clone()) {
+            let won = free.remove(shelf, bits) & bits;
+            if won != bits {
+                if won != 0 {
+                    free.insert(shelf, won);
+                }
+                if slabs.start < 64 * shelf {
+                    self.restock(slabs.start..64 * shelf);
+                }
+                return false;
+            }
+        }
+        self.admit(slabs, align)
+    }
+
+    /// Returns the caller's `slabs` to the source.
+    #[inline(never)]
+    pub(super) fn return_slabs(&self, slabs: Range<u32>) {
+        self.source.unback(slabs.clone());
+        self.taken_counter(slabs.start).fetch_sub(slabs.len() as u64);
+        self.restock(slabs);
+    }
+}

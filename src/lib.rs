@@ -1,0 +1,20 @@
+//! A GPU device runtime for OpenMP offload: a data-sharing stack on a slab heap.
+//!
+//! Each layer uses only those before it: [`gpu`], [`heap`], [`stack`], [`omp`], and the exported C
+//! symbols in `abi`. Device code has no path that panics; `cargo xtask dist` refuses one.
+
+#![no_std]
+#![cfg_attr(
+    target_arch = "nvptx64",
+    allow(internal_features),
+    feature(asm_experimental_arch, link_llvm_intrinsics, stdarch_nvptx)
+)]
+
+#[cfg(not(target_arch = "nvptx64"))]
+extern crate std;
+
+mod abi;
+pub mod gpu;
+pub mod heap;
+pub mod omp;
+pub mod stack;

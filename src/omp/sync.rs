@@ -1,0 +1,117 @@
+//! Barriers, locks and broadcasts.
+
+use super::context::{Context, Flag};
+use super::hardware_threads;
+use super::team::team;
+use crate::gpu::{self, Lanes, ProgramWord, TeamWord};
+use core::ffi::c_void;
+
+#[inline]
+fn arrivals() -> &'static TeamWord {
+    // SAFETY: the team's memory, and any bits are a valid word.
+    unsafe { &(*team()).arrivals }
+}
+
+/// Readies [`barrier`] for a region that has yet to start.
+#[inline]
+pub(super) fn reset_barrier() {
+    arrivals().store(0);
+}
+
+/// Waits for the threads of the innermost team.
+#[inline]
+pub fn barrier() {
+    let context = Context::current();
+    let threads = context.team_size();
+    if threads == 1 {
+        return;
+    }
+    let spmd = context.has(Flag::Spmd);
+    if spmd && threads == hardware_threads() {
+        gpu::barrier();
+    } else if threads & (gpu::warp_width() - 1) == 0 || threads == context.thread_limit() {
+        // Every running lane of these warps is in the team.
+        gpu::warps_barrier(gpu::warp_of(threads - 1) + 1);
+    } else {
+        counted_barrier(threads);
+    }
+}
+
+/// A barrier for a team that ends in the middle of a warp, which the hardware cannot count.
+#[inline(never)]
+fn counted_barrier(threads: u32) {
+    let lanes = Lanes::active();
+    lanes.sync();
+    if lanes.caller_leads() {
+        // The high half counts finished barriers. Each arrival's partner is the loads of the others.
+        let before = arrivals().fetch_add_ordered(lanes.count().into());
+        if before as u32 + lanes.count() == threads {
+            arrivals().fetch_add_ordered((1 << 32) - u64::from(threads));
+        }
+        while arrivals().load_acquire() >> 32 == before >> 32 {
+            gpu::pause();
+        }
+    }
+    lanes.sync();
+}
+
+/// Passes the value of the one thread that has one to `receive`, on every thread that `barrier`
+/// waits for. The sender stays until all have received it.
+#[inline]
+pub fn broadcast<T>(
+    value: Option<*mut c_void>,
+    barrier: impl Fn(),
+    receive: impl FnOnce(*mut c_void) -> T,
+) -> T {
+    if let Some(value) = value {
+        // SAFETY: the team's memory. The last broadcast's second barrier ended all reads of it.
+        unsafe { (*team()).broadcast = value };
+    }
+    barrier();
+    // SAFETY: the team's memory, written before the barrier.
+    let received = receive(unsafe { (*team()).broadcast });
+    barrier();
+    received
+}
+
+/// A lock that any thread of the device may take. All zeros is an open lock.
+#[repr(transparent)]
+pub struct Lock(ProgramWord);
+
+impl Lock {
+    /// Opens a lock that no thread is using.
+    #[inline]
+    pub fn reset(&self) {
+        self.0.store(0);
+    }
+
+    /// Takes the lock if it is open.
+    #[inline]
+    pub fn try_acquire(&self) -> bool {
+        let acquired = self.0.swap(1) == 0;
+        if acquired {
+            // The partner is the fence in `release`.
+            gpu::device_fence();
+        }
+        acquired
+    }
+
+    /// Waits for the lock and takes it.
+    #[inline]
+    pub fn acquire(&self) {
+        while !self.try_acquire() {
+            // Reading leaves the word's queue of atomics to the holder.
+            while self.0.load() != 0 {
+                gpu::pause();
+            }
+        }
+    }
+
+    /// Opens the lock, which the caller holds.
+    #[inline]
+    pub fn release(&self) {
+        // The partner is the fence in `try_acquire`.
+        gpu::device_fence();
+        self.0.store(0);
+    }
+}

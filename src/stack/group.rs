@@ -1,0 +1,173 @@
+//! Turns the calls of converged lanes into as few changes of their warp's chain as possible.
+
+use super::chain::{Chain, Found};
+use super::slot::SlotPtr;
+use super::warp::Warp;
+use super::{Memory, bad_pop};
+use crate::gpu::{self, Lanes};
+use crate::heap::MIN_ALIGN;
+use core::ops::Range;
+use core::ptr::null_mut;
+
+/// No GPU has this much memory, and a warp's worth of such frames cannot overflow a size.
+pub(super) const LARGEST_FRAME: usize = 1 << 48;
+/// Frames of unequal sizes share a record only up to this size, because one live frame keeps all of
+/// its record's memory.
+const LARGEST_MIXED_FRAME: usize = 4096;
+
+/// One lane's push.
+#[derive(Clone, Copy)]
+pub(super) struct Request {
+    pub bytes: usize,
+    pub memory: Memory,
+    pub coalesced: bool,
+}
+
+impl Request {
+    /// The distance between frames. A frame of no bytes still needs an address of its own.
+    #[inline]
+    fn stride(self) -> usize {
+        if self.bytes == 0 { SlotPtr::ALIGN } else { self.bytes.next_multiple_of(MIN_ALIGN) }
+    }
+
+    /// Equal for requests that are alike.
+    #[inline]
+    fn key(self) -> u64 {
+        (self.bytes as u64) << 2 | u64::from(self.coalesced) << 1 | self.memory as u64
+    }
+}
+
+/// Where a group's frames lie relative to each other.
+struct Layout {
+    total: usize,
+    align: usize,
+    /// The caller's frame.
+    offset: usize,
+}
+
+impl Layout {
+    /// For a `group` whose lanes all make `request`.
+    #[inline]
+    fn uniform(group: Lanes, request: Request) -> Self {
+        let stride = request.stride();
+        let align = 1 << (stride | SlotPtr::ALIGN).trailing_zeros();
+        let (count, rank) = if request.coalesced { (1, 0) } else { (group.count(), group.rank()) };
+        Self { total: count as usize * stride, align, offset: rank as usize * stride }
+    }
+
+    /// For small frames of any sizes. The sums are taken a bit at a time, which suits any group.
+    #[inline]
+    fn mixed(group: Lanes, request: Request) -> Self {
+        let units = request.stride().div_ceil(SlotPtr::ALIGN);
+        let mut layout = Self { total: 0, align: SlotPtr::ALIGN, offset: 0 };
+        for bit in 0..=(LARGEST_MIXED_FRAME / SlotPtr::ALIGN).ilog2() {
+            let with_bit = group.ballot(units >> bit & 1 != 0);
+            layout.total += with_bit.count() as usize * (SlotPtr::ALIGN << bit);
+            layout.offset += with_bit.rank() as usize * (SlotPtr::ALIGN << bit);
+        }
+        layout
+    }
+}
+
+/// Pushes a frame for each of `lanes`, which all call this.
+#[inline]
+pub(super) fn push(warp: Warp, lanes: Lanes, request: Request) -> *mut u8 {
+    if request.bytes > LARGEST_FRAME {
+        gpu::stop(
+            "a frame of # bytes was asked of the data-sharing stack, which is more than any GPU \
+             holds. Check the size of the local array for a negative or uninitialised length",
+            [request.bytes as u64, 0, 0],
+        );
+    }
+    if lanes.matching(request.key()) == lanes {
+        push_group(warp, lanes, Layout::uniform(lanes, request), request.memory)
+    } else {
+        push_unequal(warp, lanes, request.bytes, request.memory, request.coalesced)
+    }
+}
+
+#[inline]
+fn push_group(warp: Warp, group: Lanes, layout: Layout, memory: Memory) -> *mut u8 {
+    let mut chain = warp.enter(group);
+    let mut frames = null_mut();
+    if group.caller_leads() {
+        frames = chain.push(group, layout.total, layout.align, memory);
+    }
+    chain.leave();
+    group.broadcast(frames).wrapping_add(layout.offset)
+}
+
+#[inline(never)]
+fn push_unequal(
+    warp: Warp,
+    lanes: Lanes,
+    bytes: usize,
+    memory: Memory,
+    coalesced: bool,
+) -> *mut u8 {
+    let request = Request { bytes, memory, coalesced };
+    let mixes = !coalesced && bytes <= LARGEST_MIXED_FRAME;
+    let group = lanes.matching(if mixes { Request { bytes: 0, ..request } } else { request }.key());
+    let mut frame = null_mut();
+    // The groups go in turn: in lockstep, one could not wait for another's lock.
+    for leader in lanes.ballot(group.caller_leads()).iter() {
+        if leader == group.leader() {
+            let layout =
+                if mixes { Layout::mixed(group, request) } else { Layout::uniform(group, request) };
+            frame = push_group(warp, group, layout, memory);
+        }
+        lanes.sync();
+    }
+    frame
+}
+
+/// Pops the frame of each of `lanes`, which all call this. Each lane first shows `inspect` the
+/// frames of the record that holds its own.
+#[inline]
+pub(super) fn pop(warp: Warp, lanes: Lanes, frame: *mut u8, inspect: impl Fn(Range<*mut u8>)) {
+    let mut chain = warp.enter(lanes);
+    if !chain.is_live() {
+        bad_pop(frame);
+    }
+    let newest = chain.newest();
+    if lanes.ballot(newest.frames.contains(&frame)) == lanes {
+        inspect(newest.frames.clone());
+        pop_group(&mut chain, lanes, lanes, newest, frame);
+    } else {
+        *chain = pop_scattered(*chain, lanes, frame, inspect);
+    }
+    chain.leave();
+}
+
+/// Has the leader of `lanes` pop the frames of `group`.
+#[inline]
+fn pop_group(chain: &mut Chain, lanes: Lanes, group: Lanes, found: Found, frame: *mut u8) {
+    lanes.sync();
+    if lanes.caller_leads() {
+        chain.pop(found, group, frame);
+    }
+}
+
+/// Pops frames that are not all under the newest record, and returns the chain as it is then.
+#[inline(never)]
+fn pop_scattered(
+    mut chain: Chain,
+    lanes: Lanes,
+    frame: *mut u8,
+    inspect: impl Fn(Range<*mut u8>),
+) -> Chain {
+    let mut pending = lanes;
+    while pending != Lanes::NONE {
+        let first = lanes.shuffle_wide(frame as u64, pending.leader()) as *mut u8;
+        let emptied = lanes.ballot(!chain.is_live()) != Lanes::NONE;
+        let Some(found) = (!emptied).then(|| chain.find(first)).flatten() else { bad_pop(first) };
+        let group = lanes.ballot(pending.has_caller() && found.frames.contains(&frame));
+        if group.has_caller() {
+            inspect(found.frames.clone());
+        }
+        pop_group(&mut chain, lanes, group, found, first);
+        lanes.sync();
+        pending = pending.without(group);
+    }
+    chain
+}

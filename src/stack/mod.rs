@@ -1,0 +1,107 @@
+//! The data-sharing stack: memory for locals that other threads of the team may reach.
+//!
+//! Each warp has a *chain* of *slots*. Lanes that push together get their *frames* side by side in
+//! the current slot, under one *record* that says which of them are still live. A thread pops its
+//! own frames, in any order. The stack needs no initialisation.
+
+mod chain;
+mod checked;
+mod group;
+mod slot;
+mod warp;
+
+pub use slot::Slot;
+
+use crate::gpu::{self, Lanes};
+use crate::heap::{self, Heap};
+use group::Request;
+use warp::Warp;
+
+/// Where a frame may lie.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Memory {
+    /// In the root slot, in shared memory, if it fits there.
+    PreferShared,
+    /// Always in a slot from the heap.
+    Global,
+}
+
+/// The calling thread's stack, with the heap that its slots come from.
+///
+/// A block uses one heap for all of its pushes.
+#[derive(Clone, Copy)]
+pub struct Stack<'heap> {
+    heap: &'heap Heap,
+}
+
+/// The stack on the image's heap.
+#[inline]
+pub fn global() -> Stack<'static> {
+    Stack::on(heap::global())
+}
+
+#[inline]
+fn bad_pop(frame: *mut u8) -> ! {
+    gpu::stop(
+        "pop of @, which is not a live frame of this thread: it was popped already, or pushed by \
+         another thread, or never pushed",
+        [frame as u64, 0, 0],
+    )
+}
+
+impl<'heap> Stack<'heap> {
+    /// The stack whose slots come from `heap`.
+    #[inline]
+    pub fn on(heap: &'heap Heap) -> Self {
+        Self { heap }
+    }
+
+    /// Gives the caller a frame of `bytes`, or stops the kernel.
+    ///
+    /// The frame is aligned to 16 bytes, and to the largest power of two up to 128 that divides
+    /// `bytes`.
+    #[inline]
+    pub fn push(self, bytes: usize, memory: Memory) -> *mut u8 {
+        self.push_request(Request { bytes, memory, coalesced: false })
+    }
+
+    /// As [`Self::push`], but lanes that ask for the same size together get the same frame. It
+    /// lives until each of them has popped it.
+    #[inline]
+    pub fn push_coalesced(self, bytes: usize, memory: Memory) -> *mut u8 {
+        self.push_request(Request { bytes, memory, coalesced: true })
+    }
+
+    #[inline]
+    fn push_request(self, request: Request) -> *mut u8 {
+        let push = |request| group::push(Warp::calling(self.heap), Lanes::active(), request);
+        if cfg!(feature = "checked") { checked::push(request, push) } else { push(request) }
+    }
+
+    /// Gives a frame back. A pointer that is seen not to be a live frame stops the kernel.
+    ///
+    /// # Safety
+    /// The caller pushed `frame`, and no thread uses it again.
+    #[inline]
+    pub unsafe fn pop(self, frame: *mut u8) {
+        let inspect = |span| {
+            if cfg!(feature = "checked") {
+                // SAFETY: `span` holds frames of this warp, and the caller gives its own up.
+                unsafe { checked::retire(frame, span) }
+            }
+        };
+        group::pop(Warp::calling(self.heap), Lanes::active(), frame, inspect);
+    }
+
+    /// The calling warp's current slot, or null if the warp has no live frame.
+    ///
+    /// It holds until the next push or pop by any lane of the warp.
+    pub fn current_slot(self) -> *mut Slot {
+        let lanes = Lanes::active();
+        let chain = Warp::calling(self.heap).enter(lanes);
+        let slot = chain.current_slot();
+        lanes.sync();
+        chain.leave();
+        slot
+    }
+}

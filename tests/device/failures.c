@@ -1,0 +1,53 @@
+/* Each argument names a way to go wrong. All but "null" must end the program with a message. */
+#include "check.h"
+#include <warpstack.h>
+
+enum { THREADS = 4096 };
+
+/* Every thread allocates until it is refused, and the heap serves as much again afterwards. */
+static void malloc_gives_null(void) {
+  static void *lists[THREADS];
+  long counts[2] = {0, 0};
+#pragma omp target data map(lists)
+  for (int round = 0; round < 2; round++) {
+    long count = 0;
+#pragma omp target teams distribute parallel for reduction(+ : count)
+    for (int i = 0; i < THREADS; i++)
+      for (void **block; (block = malloc(16384)); count++) {
+        *block = lists[i];
+        lists[i] = block;
+      }
+#pragma omp target teams distribute parallel for
+    for (int i = 0; i < THREADS; i++)
+      for (void **block; (block = lists[i]); free(block))
+        lists[i] = *block;
+    counts[round] = count;
+  }
+  CHECK(counts[0] > THREADS && counts[1] == counts[0]);
+}
+
+int main(int count, char **arguments) {
+  const char *const names[] = {"push", "overflow", "pop", "double-free", "interior-free", "overrun", "assert"};
+  if (!strcmp(arguments[1], "null"))
+    return malloc_gives_null(), 0;
+  int way = 0;
+  while (strcmp(arguments[1], names[way]))
+    way++;
+#pragma omp target teams distribute parallel for
+  for (int i = 0; i < THREADS; i++) {
+    char *volatile frame = warpstack_push(40, 1), *volatile block = malloc(64);
+    while (way == 0)
+      warpstack_push(1 << 20, 0);
+    if (way == 1)
+      warpstack_push(-8L * count, 0);
+    if (way == 2)
+      warpstack_pop(frame);
+    if (way == 3)
+      free(block);
+    if (way == 5)
+      frame[40] = 0;
+    CHECK(way != 6 || i != 77);
+    free(block + (way == 4 ? 16 : 0));
+    warpstack_pop(frame);
+  }
+}

@@ -1,0 +1,71 @@
+/* Every schedule, with each type of counter, runs each iteration once. */
+#include "check.h"
+
+enum { MOST = 3000 };
+static int runs[MOST];
+
+static void check_runs(int length, int times) {
+  for (int i = 0; i < MOST; i++)
+    CHECK(runs[i] == (i < length ? times : 0));
+  memset(runs, 0, sizeof runs);
+}
+
+#define VISIT(i) PRAGMA(omp atomic) runs[i]++
+
+/* In a combined kernel, then in a generic one: twice with nowait, and nested in a dynamic loop. */
+#define TRY(type, ...)                                                                             \
+  do {                                                                                             \
+    type last = 0;                                                                                 \
+    PRAGMA(omp target teams distribute parallel for num_teams(5) map(runs) __VA_ARGS__)            \
+    for (type i = 0; i < (type)length; i++) {                                                      \
+      VISIT(i);                                                                                    \
+    }                                                                                              \
+    PRAGMA(omp target map(runs, last)) {                                                           \
+      PRAGMA(omp parallel num_threads(45)) {                                                       \
+        PRAGMA(omp for nowait __VA_ARGS__)                                                         \
+        for (type i = length; i > 0; i--) {                                                        \
+          VISIT(i - 1);                                                                            \
+        }                                                                                          \
+        PRAGMA(omp for lastprivate(last) __VA_ARGS__)                                              \
+        for (type i = 0; i < (type)length; i++) {                                                  \
+          VISIT(i);                                                                                \
+          last = i + 1;                                                                            \
+        }                                                                                          \
+        PRAGMA(omp for schedule(dynamic))                                                          \
+        for (int outer = 0; outer < 3; outer++) {                                                  \
+          PRAGMA(omp parallel for __VA_ARGS__)                                                     \
+          for (type i = 0; i < (type)length; i++) {                                                \
+            VISIT(i);                                                                              \
+          }                                                                                        \
+        }                                                                                          \
+      }                                                                                            \
+    }                                                                                              \
+    CHECK(last == (type)length);                                                                   \
+    check_runs(length, 6);                                                                         \
+  } while (0)
+
+static void ordered(int length) {
+  int next = 0;
+#pragma omp target parallel for ordered schedule(dynamic, 2) map(next)
+  for (int i = 0; i < length; i++) {
+#pragma omp ordered
+    CHECK(next++ == i);
+  }
+  CHECK(next == length);
+}
+
+int main(void) {
+  const int lengths[] = {0, 1, 44, 129, MOST};
+  for (int at = 0; at < COUNT(lengths); at++) {
+    const int length = lengths[at];
+    TRY(int, schedule(static));
+    TRY(unsigned, schedule(static, 7));
+    TRY(long, schedule(static, 1 << 30));
+    TRY(unsigned long, schedule(dynamic, 3));
+    TRY(int, schedule(nonmonotonic : dynamic));
+    TRY(unsigned, schedule(guided, 2));
+    TRY(long, schedule(runtime));
+    TRY(int, schedule(auto));
+    ordered(length);
+  }
+}

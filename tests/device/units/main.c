@@ -1,0 +1,24 @@
+#include "units.h"
+
+enum { COUNT = 10000 };
+
+int main(void) {
+  static long *blocks[COUNT];
+  int right = 0;
+#pragma omp target teams distribute parallel for map(from : blocks)
+  for (int i = 0; i < COUNT; i++)
+    blocks[i] = make_block(i);
+#pragma omp target teams distribute parallel for map(to : blocks) reduction(+ : right)
+  for (int i = 0; i < COUNT; i++) {
+    long *frame = push_frame(free_block(blocks[COUNT - 1 - i]));
+    right += pop_frame(frame) == COUNT - 1 - i;
+  }
+#pragma omp target map(right)
+  {
+    const long local = 5;
+    right += read_escaped(&local);
+    warpstack_trim();
+    CHECK(warpstack_heap_held() == 0);
+  }
+  CHECK(right == COUNT + 5);
+}

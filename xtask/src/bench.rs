@@ -1,0 +1,204 @@
+//! The benchmark's programs: warpstack beside LLVM's runtime, other allocators and the floors.
+
+use crate::plan::{Purpose, Run};
+use crate::programs::{Programs, old_clang, sources_in, stem};
+use crate::report::{Column, Role};
+use crate::workspace;
+use anyhow::{Context, Result};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use warpstack_cli::compile::{host_library_flags, joined};
+use warpstack_cli::variant::{Heap, Variant};
+use warpstack_cli::{cuda, setup};
+
+/// The newest LLVM whose own device runtime Debian ships.
+const PEER_LLVM: u32 = 19;
+/// The settings that get LLVM's runtime through large workloads.
+const RAISED: [(&str, &str); 2] =
+    [("LIBOMPTARGET_HEAP_SIZE", "1073741824"), ("LIBOMPTARGET_STACK_SIZE", "4096")];
+/// The workloads whose locals are private, so that they are still right on the hardware stack.
+const PRIVATE_LOCALS: [&str; 5] = [
+    "aligned_local",
+    "divergent_recursion",
+    "large_footprint",
+    "thread_work_array",
+    "visitor_objects",
+];
+/// LLVM's runtime has no `omp_alloc`.
+const NOT_ON_LLVM: &str = "omp_alloc_workspace";
+
+const MAIN_HEAP_WORKLOADS: [&str; 8] =
+    ["fixed_16", "fixed_64", "fixed_256", "fixed_1k", "fixed_4k", "mixed", "churn", "single"];
+const FURTHER_HEAP_WORKLOADS: [&str; 10] = [
+    "cold_64",
+    "fixed_20k",
+    "fixed_64k",
+    "fixed_1m",
+    "fixed_16m",
+    "scattered_free_64",
+    "fragmented_1k",
+    "one_lane_64",
+    "ten_million_64",
+    "realloc_growth",
+];
+const HEAP_MEMORY_FIGURES: [&str; 3] =
+    ["held_over_live_mixed_2g", "mib_held_for_1m_mixed", "mib_held_for_1m_16"];
+
+fn measures(table: &str, heading: &str, role: Role, row: &str) -> Purpose {
+    Purpose::Measures(Column {
+        table: table.into(),
+        heading: heading.into(),
+        role,
+        row: row.into(),
+    })
+}
+
+/// Adds every benchmark. `adapters` are headers for further allocators.
+pub fn add(programs: &mut Programs, adapters: &[PathBuf]) -> Result<()> {
+    add_workloads(programs)?;
+    add_stack_cycles(programs)?;
+    add_allocators(programs, adapters)
+}
+
+/// clang with LLVM's own runtime, on `source`.
+fn llvm_runtime(programs: &Programs, source: &Path) -> Result<Command> {
+    let folder = setup::llvm_folder(PEER_LLVM)?;
+    if !folder.exists() {
+        let compiler = [
+            "clang-#",
+            "clang-tools-#",
+            "libclang-common-#-dev",
+            "libclang-cpp#",
+            "libllvm#",
+            "llvm-#-linker-tools",
+        ];
+        setup::install_llvm(PEER_LLVM, &[&compiler[..], &["libomp-#-dev", "libomp5-#"]].concat())?;
+    }
+    let is_cxx = source.extension().is_some_and(|kind| kind == "cpp");
+    let mut command = Command::new(folder.join(if is_cxx { "bin/clang++" } else { "bin/clang" }));
+    command
+        .args(["-O2", "-fopenmp", "-foffload-lto"])
+        .arg(format!("--offload-arch={}", programs.architecture));
+    command
+        .arg(joined("--cuda-path=", cuda::find()?))
+        .args(host_library_flags(&folder.join("lib")))
+        .arg(source);
+    Ok(command)
+}
+
+fn add_workloads(programs: &mut Programs) -> Result<()> {
+    for source in sources_in("benches/openmp")? {
+        let name = stem(&source);
+        let column = |heading, role| measures("OpenMP programs (ms)", heading, role, &name);
+        let ours = |programs: &Programs, flags: &[&str]| {
+            programs.openmp(&source, &[&["-O2"], flags].concat(), None)
+        };
+        programs.add_run(
+            &format!("workload-{name}"),
+            ours(programs, &[]),
+            column("warpstack", Role::Subject),
+        );
+        if name != NOT_ON_LLVM {
+            let peer = format!("llvm-{name}");
+            programs.add_run(
+                &peer,
+                llvm_runtime(programs, &source)?,
+                column("LLVM, defaults", Role::Rival),
+            );
+            let environment =
+                RAISED.map(|(variable, value)| (variable.into(), value.into())).into();
+            programs
+                .plan(Run { environment, ..Run::new(&peer, column("LLVM, raised", Role::Rival)) });
+        }
+        if PRIVATE_LOCALS.contains(&&*name) {
+            let command = ours(programs, &["-fopenmp-cuda-mode"]);
+            programs.add_run(
+                &format!("workload-{name}-unshared"),
+                command,
+                column("No sharing", Role::Reference),
+            );
+        }
+        if std::fs::read_to_string(&source)?.contains("PREALLOCATED") {
+            let command = ours(programs, &["-DPREALLOCATED"]);
+            programs.add_run(
+                &format!("workload-{name}-preallocated"),
+                command,
+                column("Preallocated", Role::Reference),
+            );
+        }
+    }
+    Ok(())
+}
+
+fn add_stack_cycles(programs: &mut Programs) -> Result<()> {
+    const SOURCE: &str = "benches/stack_cycles.cpp";
+    let mut interfaces = vec![
+        ("openmp", "OpenMP, clang 22", programs.openmp(SOURCE, &["-O2"], None)),
+        ("clang-cuda", "CUDA, clang", programs.clang_cuda(SOURCE)?),
+        ("nvcc", "CUDA, nvcc", programs.nvcc(SOURCE, Some(Variant::default()))?),
+    ];
+    if let Some(clang) = old_clang(12)? {
+        interfaces.push((
+            "clang12",
+            "OpenMP, clang 12",
+            programs.openmp(SOURCE, &["-O2"], Some(&clang)),
+        ));
+    }
+    for (name, heading, command) in interfaces {
+        programs.add_run(
+            &format!("cycles-{name}"),
+            command,
+            measures("One push and one pop (cycles)", heading, Role::Subject, "all"),
+        );
+    }
+    Ok(())
+}
+
+fn add_allocators(programs: &mut Programs, adapters: &[PathBuf]) -> Result<()> {
+    let own =
+        |name: &str| workspace::root().join("benches/cuda/adapters").join(name).with_extension("h");
+    let no_reclaim = Variant { heap: Heap::NoReclaim, checked: false };
+    let mut allocators = vec![
+        ("warpstack".to_owned(), own("slab_heap"), Some(Variant::default()), Role::Subject),
+        ("no-reclaim".into(), own("slab_heap"), Some(no_reclaim), Role::Reference),
+        ("floor".into(), own("floor"), None, Role::Reference),
+        ("cuda-malloc".into(), own("cuda_malloc"), None, Role::Rival),
+    ];
+    for adapter in adapters {
+        let path = adapter
+            .canonicalize()
+            .with_context(|| format!("cannot find the adapter {}", adapter.display()))?;
+        allocators.push((stem(adapter), path, None, Role::Rival));
+    }
+    for (name, adapter, variant, role) in allocators {
+        let program = format!("heap-{name}");
+        let mut command = programs.nvcc("benches/cuda/heap.cu", variant)?;
+        command
+            .arg("--pre-include")
+            .arg(workspace::root().join("tests/device/check.h"))
+            .arg("--pre-include")
+            .arg(&adapter);
+        let options = adapter.with_extension("flags");
+        if options.exists() {
+            command.arg("--options-file").arg(options);
+        }
+        programs.add(&program, [command]);
+        let tables: [(&str, &[&str]); 3] = [
+            ("Allocate and free (ms)", &MAIN_HEAP_WORKLOADS),
+            ("Allocate and free, further workloads (ms)", &FURTHER_HEAP_WORKLOADS),
+            ("Memory held", if variant.is_some() { &HEAP_MEMORY_FIGURES } else { &[] }),
+        ];
+        for (table, workloads) in tables {
+            // Each has a process of its own, so that one crash loses one figure.
+            for workload in
+                workloads.iter().filter(|workload| name != "floor" || workload.starts_with("fixed"))
+            {
+                programs.plan(
+                    Run::new(&program, measures(table, &name, role, workload))
+                        .with_argument(workload),
+                );
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,42 @@
+//! The lints, and the tests that need no GPU.
+
+use crate::device::cargo_for_gpu;
+use crate::workspace::cargo;
+use anyhow::Result;
+use warpstack_cli::process;
+use warpstack_cli::variant::Variant;
+
+/// Runs them all. `target/dist` has been built.
+pub fn run() -> Result<()> {
+    const DENY_WARNINGS: [&str; 3] = ["--", "-D", "warnings"];
+    for component in ["rustfmt", "clippy"] {
+        crate::rust::ensure_cargo_tool(component)?;
+    }
+    eprintln!("checking the format and the lints");
+    process::run(cargo().args(["fmt", "--all", "--check"]))?;
+    process::run(
+        cargo().args(["clippy", "--quiet", "--workspace", "--all-targets"]).args(DENY_WARNINGS),
+    )?;
+    // clippy includes `cargo check`.
+    process::run(
+        cargo_for_gpu("clippy").args(["--package", "warpstack-example"]).args(DENY_WARNINGS),
+    )?;
+    for features in Variant::all().map(|variant| variant.features().join(",")) {
+        process::run(
+            cargo()
+                .args(["clippy", "--quiet", "--all-targets", "--features", &features])
+                .args(DENY_WARNINGS),
+        )?;
+        process::run(cargo_for_gpu("clippy").args(["--features", &features]).args(DENY_WARNINGS))?;
+    }
+    process::run(
+        cargo()
+            .args(["doc", "--quiet", "--workspace", "--no-deps"])
+            .env("RUSTDOCFLAGS", "-D warnings"),
+    )?;
+    process::run(cargo().args(["test", "--workspace"]))?;
+    for feature in ["no-reclaim", "checked"] {
+        process::run(cargo().args(["test", "--test", "simulated", "--features", feature]))?;
+    }
+    Ok(())
+}

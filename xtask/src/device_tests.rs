@@ -1,0 +1,153 @@
+//! The programs that test the runtime on a GPU. Without one, building them still tests the links.
+
+use crate::plan::{Purpose, Run};
+use crate::programs::{Programs, old_clang, sources_in, stem};
+use crate::{device, workspace};
+use anyhow::Result;
+use warpstack_cli::clang::Clang;
+use warpstack_cli::variant::Variant;
+
+/// The tests that every supported clang can compile.
+const PORTABLE: [&str; 4] = ["loops.c", "reductions.c", "regions.c", "sharing.c"];
+
+fn passes() -> Purpose {
+    Purpose::Passes(String::new())
+}
+
+fn test_source(file: &str) -> std::path::PathBuf {
+    ["tests/device", file].iter().collect()
+}
+
+/// Adds every test, with those for the `old_clangs` that can be had.
+pub fn add(programs: &mut Programs, old_clangs: &[u32]) -> Result<()> {
+    for level in ["-O0", "-O2"] {
+        for lto in ["-foffload-lto", "-fno-offload-lto"] {
+            for source in sources_in("benches/openmp")? {
+                let command = programs.openmp(&source, &[level, lto], None);
+                programs.add_run(
+                    &format!("workload-{}{level}{lto}", stem(&source)),
+                    command,
+                    Purpose::Passes("on_device=1".into()),
+                );
+            }
+            add_units(programs, level, lto)?;
+        }
+        for source in PORTABLE.into_iter().chain(["allocators.cpp", "tasks.cpp"]).map(test_source) {
+            programs.add_run(
+                &format!("openmp-{}{level}", stem(&source)),
+                programs.openmp(&source, &[level], None),
+                passes(),
+            );
+        }
+    }
+    add_variants(programs);
+    add_failures(programs);
+    add_examples(programs)?;
+    for test in ["stack_stress", "heap_soak"] {
+        let command =
+            programs.nvcc(&format!("tests/device/{test}.cu"), Some(Variant::default()))?;
+        programs.add_run(&format!("cuda-{test}"), command, passes());
+    }
+    for &version in old_clangs {
+        let Some(clang) = old_clang(version)? else { continue };
+        for (source, level) in PORTABLE
+            .map(test_source)
+            .into_iter()
+            .map(|source| (source, "-O2"))
+            .chain([(test_source("sharing.c"), "-O0")])
+        {
+            let command = programs.openmp(&source, &[level], Some(&clang));
+            programs.add_run(
+                &format!("clang{version}-{}{level}", stem(&source)),
+                command,
+                passes(),
+            );
+        }
+    }
+    Ok(())
+}
+
+/// Three translation units, one of them in a static library.
+fn add_units(programs: &mut Programs, level: &str, lto: &str) -> Result<()> {
+    let name = format!("units{level}{lto}");
+    let work = workspace::target().join("objects").join(&name);
+    std::fs::create_dir_all(&work)?;
+    let [producer, consumer, library] =
+        ["producer.o", "consumer.o", "libconsumer.a"].map(|file| work.join(file));
+    let compile = |object: &std::path::Path| {
+        let mut command = programs.openmp(
+            format!("tests/device/units/{}.c", stem(object)),
+            &[level, lto, "-c"],
+            None,
+        );
+        command.arg("-o").arg(object);
+        command
+    };
+    let mut archive = Clang::preferred()?.tool("llvm-ar")?;
+    archive.arg("rcs").arg(&library).arg(&consumer);
+    let mut link = programs.openmp("tests/device/units/main.c", &[level, lto], None);
+    link.arg(&producer).arg(library);
+    let commands = [compile(&producer), compile(&consumer), archive, link];
+    programs.add(&name, commands);
+    programs.plan(Run::new(&name, passes()));
+    Ok(())
+}
+
+fn add_variants(programs: &mut Programs) {
+    let variants = [
+        ("no-reclaim-sharing", "sharing.c", ["--warpstack-heap=no-reclaim", "-DNO_RECLAIM"]),
+        (
+            "no-reclaim-allocators",
+            "allocators.cpp",
+            ["--warpstack-heap=no-reclaim", "-DNO_RECLAIM"],
+        ),
+        ("vendor-sharing", "sharing.c", ["--warpstack-heap=vendor", "-DVENDOR_HEAP"]),
+        ("vendor-allocators", "allocators.cpp", ["--warpstack-heap=vendor", "-DVENDOR_HEAP"]),
+        ("checked-sharing", "sharing.c", ["--warpstack-checked", "-g"]),
+    ];
+    for (name, file, [flag, other]) in variants {
+        programs.add_run(
+            name,
+            programs.openmp(test_source(file), &["-O2", flag, other], None),
+            passes(),
+        );
+    }
+}
+
+fn add_failures(programs: &mut Programs) {
+    programs.add("failures", [programs.openmp(test_source("failures.c"), &["-O2"], None)]);
+    programs.add(
+        "checked-failures",
+        [programs.openmp(test_source("failures.c"), &["-O2", "--warpstack-checked"], None)],
+    );
+    programs.plan(Run::new("failures", passes()).with_argument("null"));
+    let failures = [
+        ("failures", "push", "out of device memory for the data-sharing stack"),
+        ("failures", "overflow", "more than any GPU holds"),
+        ("failures", "pop", "not a live frame"),
+        ("failures", "double-free", "not the start of a live block"),
+        ("failures", "interior-free", "not the start of a live block"),
+        ("failures", "assert", "way != 6"),
+        ("checked-failures", "overrun", "overran the frame of 40 bytes"),
+    ];
+    for (program, way, message) in failures {
+        programs.plan(Run::new(program, Purpose::Stops(message.into())).with_argument(way));
+    }
+}
+
+fn add_examples(programs: &mut Programs) -> Result<()> {
+    let example = programs.openmp("examples/escaping_local.c", &["-O2"], None);
+    programs.add_run("example-openmp", example, Purpose::Passes("on the device".into()));
+    programs.add_run(
+        "example-nvcc",
+        programs.nvcc("examples/cuda.cu", Some(Variant::default()))?,
+        passes(),
+    );
+    programs.add_run("example-clang-cuda", programs.clang_cuda("examples/cuda.cu")?, passes());
+    // The host's copy of the kernel is never run, so it needs no Rust functions.
+    let mut rust =
+        programs.openmp("examples/rust/main.c", &["-O2", "-fopenmp-offload-mandatory"], None);
+    rust.arg("-Xoffload-linker").arg(device::library_bitcode("warpstack-example")?);
+    programs.add_run("example-rust", rust, passes());
+    Ok(())
+}

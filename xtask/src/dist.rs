@@ -1,0 +1,67 @@
+//! `cargo xtask dist`: the command, the libraries and the header, in `target/dist`.
+
+use crate::device::{self, Build};
+use crate::workspace::{self, cargo};
+use anyhow::Result;
+use regex::Regex;
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+use warpstack_cli::clang::Clang;
+use warpstack_cli::process::run;
+use warpstack_cli::variant::Variant;
+use warpstack_cli::{setup, stand_in};
+
+/// The functions that `include/warpstack.h` declares.
+pub fn header_entries() -> Result<Vec<String>> {
+    let header = fs::read_to_string(workspace::root().join("include/warpstack.h"))?;
+    let declaration = Regex::new(r"(?m)^WARPSTACK_API [^(]*\b(\w+)\(")?;
+    Ok(declaration.captures_iter(&header).map(|found| found[1].to_owned()).collect())
+}
+
+/// Writes the header's entries for host threads.
+///
+/// Nothing else is exported: Rust's support code would displace a program's own math library.
+fn write_host_library(clang: &Clang, library: &Path) -> Result<()> {
+    run(cargo().args(["rustc", "--quiet", "--release", "--lib", "--crate-type", "staticlib"]))?;
+    let (entries, release) = (header_entries()?, workspace::target().join("release"));
+    let object = release.join("warpstack.o");
+    let mut link = Command::new("ld");
+    link.args(["-r", "--gc-sections", "--strip-debug"])
+        .args(entries.iter().map(|entry| format!("--undefined={entry}")));
+    run(link.arg(release.join("libwarpstack.a")).arg("-o").arg(&object))?;
+    let mut trim = clang.tool("llvm-objcopy")?;
+    trim.args(["--remove-section=.llvmbc", "--remove-section=.llvmcmd"]);
+    run(trim
+        .args(entries.iter().map(|entry| format!("--keep-global-symbol={entry}")))
+        .arg(&object))?;
+    run(clang.tool("llvm-ar")?.arg("rcs").arg(library).arg(object))
+}
+
+/// Builds the installation with `variants` of the runtime.
+pub fn build(variants: &[Variant]) -> Result<()> {
+    crate::rust::ensure_source()?;
+    let clang = setup::ensure_clang(&device::TOOLS)?;
+    let cuda = setup::ensure_cuda()?;
+    let (dist, release) = (workspace::dist(), workspace::target().join("release"));
+    eprintln!("building {}", dist.display());
+    if dist.exists() {
+        fs::remove_dir_all(&dist)?;
+    }
+    for folder in ["bin", "include", "lib", stand_in::FOLDER] {
+        fs::create_dir_all(dist.join(folder))?;
+    }
+    run(cargo().args(["build", "--quiet", "--release", "--package", "warpstack-cli"]))?;
+    fs::copy(release.join("warpstack"), dist.join("bin/warpstack"))?;
+    std::os::unix::fs::symlink("../bin/warpstack", dist.join(stand_in::FOLDER).join("ptxas"))?;
+    write_host_library(&clang, &dist.join("lib/libwarpstack.a"))?;
+    fs::copy(workspace::root().join("include/warpstack.h"), dist.join("include/warpstack.h"))?;
+    crate::parallel::map(variants, |&variant| {
+        let libraries = variant.libraries(&dist);
+        fs::create_dir_all(&libraries)?;
+        let build = Build::new(&clang, variant)?;
+        build.write_openmp_libraries(&libraries)?;
+        build.write_header_libraries(&libraries, &cuda)
+    })?;
+    Ok(())
+}

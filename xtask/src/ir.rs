@@ -1,0 +1,40 @@
+//! Says in the runtime's LLVM IR what Rust has no words for.
+
+use regex::Regex;
+
+fn rewrite(ir: &str, rules: &[(&str, &str)]) -> String {
+    rules.iter().fold(ir.to_owned(), |ir, (old, new)| {
+        Regex::new(old).expect("the pattern is valid").replace_all(&ir, *new).into_owned()
+    })
+}
+
+/// Readies rustc's IR for its first LLVM pass.
+pub fn annotate(ir: &str) -> String {
+    rewrite(
+        ir,
+        &[
+            // One bitcode serves every GPU.
+            (r#" "target-(cpu|features)"="[^"]*""#, ""),
+            // The optimiser takes this off again wherever it can prove that it is not needed.
+            (r"(?m)^(attributes #\d+ = \{)", "$1 convergent"),
+            // An intrinsic has the right attributes of its own.
+            (r"(?m)^( .*call .*@llvm\.[\w.]+\(.*\)) #\d+", "$1"),
+            // Only once these are inlined is a region's body called directly.
+            (r"(?m)^(define .*@__kmpc_parallel_\d+\(.*\) unnamed_addr)", "$1 alwaysinline"),
+        ],
+    )
+}
+
+/// Readies optimised IR for a program's link.
+pub fn prepare_for_linking(ir: &str) -> String {
+    rewrite(
+        ir,
+        &[
+            // The OpenMP optimiser marks some parameters `writeonly`, which this would contradict.
+            (" readnone", ""),
+            // A link keeps every function that is not hidden, and with it the state that it uses.
+            (r"(?m)^define ", "define hidden "),
+            (r"(?m)^define hidden internal ", "define internal "),
+        ],
+    )
+}

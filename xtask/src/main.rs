@@ -1,0 +1,136 @@
+//! Builds, tests and benchmarks warpstack. Each task first installs the tools that it lacks.
+
+mod bench;
+mod checks;
+mod device;
+mod device_tests;
+mod dist;
+mod ir;
+mod parallel;
+mod plan;
+mod programs;
+mod report;
+mod rust;
+mod workspace;
+
+use anyhow::{Result, ensure};
+use clap::{Args, Parser};
+use programs::Programs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+use warpstack_cli::variant::Variant;
+use warpstack_cli::{cuda, process};
+
+#[derive(Parser)]
+#[command(name = "cargo xtask")]
+enum Task {
+    /// Writes the command, the libraries and the header to target/dist
+    Dist,
+    /// Builds an OpenMP example and runs it on the GPU, or runs the stack on the simulator
+    Demo,
+    /// Runs the lints and all tests; those that need a GPU are only linked if there is none
+    Test {
+        #[command(flatten)]
+        target: Target,
+        /// The old compilers to test, from 8 to 12
+        #[arg(long, value_delimiter = ',', default_value = "12")]
+        old_clangs: Vec<u32>,
+    },
+    /// Times warpstack beside LLVM's runtime and other allocators, and prints the tables
+    Bench {
+        #[command(flatten)]
+        target: Target,
+        /// Also times the allocator that this header adapts; see benches/cuda/heap.cu
+        #[arg(long, value_name = "HEADER")]
+        adapter: Vec<PathBuf>,
+    },
+}
+
+#[derive(Args)]
+struct Target {
+    /// Only builds the GPU programs, into this folder, to be run on another host
+    #[arg(long, value_name = "FOLDER")]
+    pack: Option<PathBuf>,
+    /// The GPU to build for [default: this machine's, or else sm_90]
+    #[arg(long)]
+    arch: Option<String>,
+    /// Only the GPU programs whose names contain one of these
+    filters: Vec<String>,
+}
+
+impl Target {
+    /// Builds what `add` adds, then packs it, or runs it if there is a GPU.
+    fn build_and_run(
+        self,
+        name: &str,
+        add: impl FnOnce(&mut Programs) -> Result<()>,
+    ) -> Result<()> {
+        let mut programs =
+            Programs::new(self.pack.clone().unwrap_or(workspace::target().join(name)), self.arch)?;
+        add(&mut programs)?;
+        let folder = programs.folder.clone();
+        let runs = programs.build(&self.filters)?;
+        if self.pack.is_some() {
+            plan::pack(&folder, &runs)
+        } else if cuda::gpu_architecture().is_some() {
+            plan::execute(&folder, runs, &[])
+        } else {
+            println!(
+                "no GPU: the programs for {} device tests were linked, and not run",
+                runs.len()
+            );
+            Ok(())
+        }
+    }
+}
+
+fn demo() -> Result<()> {
+    dist::build(&[Variant::default()])?;
+    let mut programs = Programs::new(workspace::target().join("demo"), None)?;
+    let example = programs.folder.join("escaping_local");
+    programs.add("escaping_local", [programs.openmp("examples/escaping_local.c", &["-O2"], None)]);
+    programs.build(&[])?;
+    if cuda::gpu_architecture().is_some() {
+        return process::run(Command::new(example).env("OMP_TARGET_OFFLOAD", "MANDATORY"));
+    }
+    println!(
+        "Linked {}, but this machine has no GPU. Running the stack on the simulator instead.",
+        example.display()
+    );
+    process::run(workspace::cargo().args(["run", "--quiet", "--example", "simulated_stack"]))
+}
+
+fn run() -> Result<()> {
+    let mut arguments = std::env::args();
+    if arguments.next().is_some_and(|program| Path::new(&program).ends_with(plan::RUNNER)) {
+        return plan::execute_pack(&arguments.collect::<Vec<_>>());
+    }
+    let every_variant: Vec<_> = Variant::all().collect();
+    match Task::parse() {
+        Task::Dist => dist::build(&every_variant),
+        Task::Demo => demo(),
+        Task::Test { target, old_clangs } => {
+            dist::build(&every_variant)?;
+            if target.pack.is_none() && target.filters.is_empty() {
+                checks::run()?;
+            }
+            target
+                .build_and_run("device-tests", |programs| device_tests::add(programs, &old_clangs))
+        }
+        Task::Bench { target, adapter } => {
+            ensure!(
+                target.pack.is_some() || cuda::gpu_architecture().is_some(),
+                "this machine has no GPU; use --pack FOLDER to run the benchmark on another host"
+            );
+            dist::build(&every_variant)?;
+            target.build_and_run("bench", |programs| bench::add(programs, &adapter))
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    run().map(|()| ExitCode::SUCCESS).unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}

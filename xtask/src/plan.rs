@@ -1,0 +1,150 @@
+//! Programs to run on a GPU, and running them, here or on the host that they were packed for.
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use std::fs::{self, File};
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+use wait_timeout::ChildExt;
+use warpstack_cli::process;
+
+/// The name of this program's copy in a pack.
+pub const RUNNER: &str = "run";
+const PLAN_FILE: &str = "plan.json";
+
+/// What a run is for.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Purpose {
+    /// It must succeed, and print this.
+    Passes(String),
+    /// It must fail, and print this once.
+    Stops(String),
+    /// It prints figures for a column of a table.
+    Measures(crate::report::Column),
+}
+
+/// One run of a program.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Run {
+    pub program: String,
+    pub arguments: Vec<String>,
+    pub environment: Vec<(String, String)>,
+    pub purpose: Purpose,
+}
+
+/// How a run ended.
+pub struct Outcome {
+    /// `None` if it ran out of time.
+    pub succeeded: Option<bool>,
+    /// Both of its streams.
+    pub output: String,
+}
+
+impl Run {
+    pub fn new(program: &str, purpose: Purpose) -> Self {
+        Self { program: program.into(), arguments: Vec::new(), environment: Vec::new(), purpose }
+    }
+
+    pub fn with_argument(mut self, argument: &str) -> Self {
+        self.arguments.push(argument.into());
+        self
+    }
+
+    pub fn label(&self) -> String {
+        [std::slice::from_ref(&self.program), &self.arguments].concat().join(" ")
+    }
+
+    fn execute(&self, folder: &Path, limit: Duration) -> Result<Outcome> {
+        let log = tempfile::NamedTempFile::new()?;
+        let stream = File::options().append(true).open(log.path())?;
+        let inherited = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+        let libraries = std::env::join_paths(
+            [folder.join("lib")].into_iter().chain(std::env::split_paths(&inherited)),
+        )?;
+        let mut child = Command::new(folder.join(&self.program))
+            .args(&self.arguments)
+            .envs(self.environment.iter().cloned())
+            .env("OMP_TARGET_OFFLOAD", "MANDATORY")
+            .env("LD_LIBRARY_PATH", libraries)
+            .stdout(stream.try_clone()?)
+            .stderr(stream)
+            .spawn()
+            .with_context(|| format!("cannot run {}", self.program))?;
+        let status = child.wait_timeout(limit)?;
+        if status.is_none() {
+            child.kill()?;
+            child.wait()?;
+        }
+        let output = String::from_utf8_lossy(&fs::read(log.path())?).into_owned();
+        Ok(Outcome { succeeded: status.map(|status| status.success()), output })
+    }
+}
+
+/// Runs the `runs` whose labels contain one of `filters`, with their programs in `folder`.
+///
+/// Tests run several at a time, and report as they end. Measurements run alone, and end in tables.
+pub fn execute(folder: &Path, mut runs: Vec<Run>, filters: &[String]) -> Result<()> {
+    runs.retain(|run| {
+        filters.is_empty() || filters.iter().any(|filter| run.label().contains(filter))
+    });
+    ensure!(!runs.is_empty(), "no program matches {filters:?}");
+    let (measurements, tests): (Vec<_>, Vec<_>) =
+        runs.into_iter().partition(|run| matches!(run.purpose, Purpose::Measures(_)));
+    let verdicts = crate::parallel::map(&tests, |run| test(folder, run))?;
+    let failed = verdicts.iter().filter(|&&passed| !passed).count();
+    if !tests.is_empty() {
+        println!("device test result: {} passed; {failed} failed", tests.len() - failed);
+    }
+    let mut report = crate::report::Report::default();
+    for (index, run) in measurements.iter().enumerate() {
+        eprint!("\rmeasuring {} of {}", index + 1, measurements.len());
+        report.add(run, &run.execute(folder, crate::report::TIME_LIMIT)?);
+    }
+    print!("{report}");
+    ensure!(failed == 0 && report.subjects_are_right(), "warpstack gave a wrong result");
+    Ok(())
+}
+
+fn test(folder: &Path, run: &Run) -> Result<bool> {
+    let Outcome { succeeded, output } = run.execute(folder, Duration::from_secs(60))?;
+    let passed = match &run.purpose {
+        Purpose::Passes(text) => succeeded == Some(true) && output.contains(text),
+        Purpose::Stops(text) => succeeded == Some(false) && output.matches(text).count() == 1,
+        Purpose::Measures(_) => unreachable!("measurements are not tests"),
+    };
+    let head: String = output.lines().take(6).map(|line| format!("\n    {line}")).collect();
+    match (passed, succeeded) {
+        (true, _) => println!("test {} ... ok", run.label()),
+        (false, None) => println!("test {} ... FAILED: out of time{head}", run.label()),
+        (false, _) => println!("test {} ... FAILED{head}", run.label()),
+    }
+    Ok(passed)
+}
+
+/// Makes `folder`, which holds the programs of `runs`, ready to be copied to another host.
+pub fn pack(folder: &Path, runs: &[Run]) -> Result<()> {
+    fs::write(folder.join(PLAN_FILE), serde_json::to_string_pretty(runs)?)?;
+    fs::copy(std::env::current_exe()?, folder.join(RUNNER))?;
+    let libraries = folder.join("lib");
+    fs::create_dir_all(&libraries)?;
+    // The other host has its own C and C++ libraries, which must match its loader and its driver.
+    let line = regex::Regex::new(r"(?m)^\s*(\S+) => (/.+) \(0x")?;
+    let system = regex::Regex::new(r"^lib(c|m|dl|rt|pthread|stdc\+\+|gcc_s)\.so")?;
+    for run in runs {
+        let needed = process::output(Command::new("ldd").arg(folder.join(&run.program)))?;
+        for (_, [name, path]) in line.captures_iter(&needed).map(|found| found.extract()) {
+            if !system.is_match(name) && !libraries.join(name).exists() {
+                fs::copy(path, libraries.join(name))?;
+            }
+        }
+    }
+    println!("packed: copy {} to a host with a GPU, and start `{RUNNER}` in it", folder.display());
+    Ok(())
+}
+
+/// Runs the pack that this program is part of.
+pub fn execute_pack(filters: &[String]) -> Result<()> {
+    let folder = std::env::current_exe()?.with_file_name("");
+    execute(&folder, serde_json::from_slice(&fs::read(folder.join(PLAN_FILE))?)?, filters)
+}

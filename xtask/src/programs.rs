@@ -1,0 +1,174 @@
+//! Compiles test and benchmark programs with `target/dist`, as a user would.
+
+use crate::plan::{Purpose, Run};
+use crate::workspace::{self, dist};
+use anyhow::{Context, Result};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use warpstack_cli::clang::{self, Clang};
+use warpstack_cli::compile::joined;
+use warpstack_cli::variant::Variant;
+use warpstack_cli::{cuda, process, setup};
+
+/// The files of `folder`, in the checkout, that are C or C++ programs.
+pub fn sources_in(folder: &str) -> Result<Vec<PathBuf>> {
+    let mut sources = Vec::new();
+    for entry in fs::read_dir(workspace::root().join(folder))? {
+        sources.push(entry?.path());
+    }
+    sources.retain(|path| path.extension().is_some_and(|kind| kind == "c" || kind == "cpp"));
+    sources.sort();
+    Ok(sources)
+}
+
+/// A file's name without its extension.
+pub fn stem(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// One of the old clangs, from conda-forge. `None` if it is not installed and cannot be.
+pub fn old_clang(version: u32) -> Result<Option<Clang>> {
+    let folder = setup::tools_folder()?.join(format!("clang-{version}"));
+    let found = which::which(format!("clang-{version}")).unwrap_or(folder.join("bin/clang"));
+    let packages = ["clang", "clangxx", "clang-tools"].map(|name| format!("{name}={version}"));
+    if !found.exists() && !setup::install_conda(&folder, &packages.each_ref().map(String::as_str))?
+    {
+        eprintln!(
+            "skipping clang {version}: it is not installed, and there is no conda program to install it with"
+        );
+        return Ok(None);
+    }
+    let clang = Clang::at(found)?;
+    setup::ensure_old_host_library(&clang)?;
+    Ok(Some(clang))
+}
+
+/// Programs to build into one folder, and the runs to make of them.
+pub struct Programs {
+    pub folder: PathBuf,
+    pub architecture: String,
+    /// Each program's commands, to be run in order.
+    builds: Vec<(String, Vec<Command>)>,
+    runs: Vec<Run>,
+}
+
+impl Programs {
+    /// They are built for `architecture`, or else this machine's GPU, or else the H100.
+    pub fn new(folder: PathBuf, architecture: Option<String>) -> Result<Self> {
+        fs::create_dir_all(&folder)
+            .with_context(|| format!("cannot create {}", folder.display()))?;
+        let architecture = architecture.or_else(cuda::gpu_architecture).unwrap_or("sm_90".into());
+        Ok(Self {
+            folder: folder.canonicalize()?,
+            architecture,
+            builds: Vec::new(),
+            runs: Vec::new(),
+        })
+    }
+
+    /// `warpstack cc` or `c++` on `source`, which is relative to the checkout.
+    pub fn openmp(
+        &self,
+        source: impl AsRef<Path>,
+        flags: &[&str],
+        clang: Option<&Clang>,
+    ) -> Command {
+        let is_cxx = source.as_ref().extension().is_some_and(|kind| kind == "cpp");
+        let mut command = Command::new(dist().join("bin/warpstack"));
+        command
+            .arg(if is_cxx { "c++" } else { "cc" })
+            .arg(format!("--offload-arch={}", self.architecture));
+        command.args(flags).arg(workspace::root().join(source));
+        match clang {
+            Some(clang) => command.env(clang::CHOICE, &clang.path),
+            None => command.env_remove(clang::CHOICE),
+        };
+        command
+    }
+
+    /// nvcc on `source`, linking `variant` if there is one.
+    pub fn nvcc(&self, source: &str, variant: Option<Variant>) -> Result<Command> {
+        let cuda = cuda::find()?;
+        let mut command = Command::new(cuda.join("bin/nvcc"));
+        command
+            .args(["-O2", "-std=c++17", "--extended-lambda", "-x", "cu"])
+            .arg(format!("-arch={}", self.architecture));
+        command.arg(joined("-L", cuda.join("lib64"))).arg(workspace::root().join(source));
+        if let Some(variant) = variant {
+            command
+                .arg(joined("-I", dist().join("include")))
+                .arg(joined("-L", variant.libraries(&dist())));
+            command.args(["-rdc=true", "-lwarpstack-cuda"]);
+        }
+        Ok(command)
+    }
+
+    /// clang on `source` as CUDA.
+    pub fn clang_cuda(&self, source: &str) -> Result<Command> {
+        let cuda = cuda::find()?;
+        // clang includes this header of cuRAND, which a minimal toolkit lacks and these programs do not use.
+        let stand_ins = workspace::target().join("cuda-stand-ins");
+        fs::create_dir_all(&stand_ins)?;
+        fs::write(stand_ins.join("curand_mtgp32_kernel.h"), "")?;
+        let mut command = Command::new(Clang::preferred()?.path);
+        command.args([
+            "--driver-mode=g++",
+            "-O2",
+            "--offload-new-driver",
+            "-fgpu-rdc",
+            "-foffload-lto",
+            "-Wno-unknown-cuda-version",
+        ]);
+        command
+            .arg(format!("--offload-arch={}", self.architecture))
+            .arg(joined("--cuda-path=", &cuda));
+        command.arg(joined("-I", dist().join("include"))).arg("-idirafter").arg(stand_ins);
+        command.args(["-x", "cuda"]).arg(workspace::root().join(source));
+        command.arg("-Xoffload-linker").arg(dist().join("lib/libwarpstack-nvptx.a"));
+        command.arg(joined("-L", cuda.join("lib64"))).arg("-lcudart_static");
+        Ok(command)
+    }
+
+    /// Adds a program, which the last of `commands` links.
+    pub fn add(&mut self, name: &str, commands: impl IntoIterator<Item = Command>) {
+        let mut commands: Vec<_> = commands.into_iter().collect();
+        commands.last_mut().expect("a program has a command").arg("-o").arg(self.folder.join(name));
+        self.builds.push((name.into(), commands));
+    }
+
+    /// Adds a run of a program that was added.
+    pub fn plan(&mut self, run: Run) {
+        self.runs.push(run);
+    }
+
+    /// Adds a program and one run of it.
+    pub fn add_run(&mut self, name: &str, command: Command, purpose: Purpose) {
+        self.add(name, [command]);
+        self.plan(Run::new(name, purpose));
+    }
+
+    /// Builds the programs whose names contain one of `filters`, and returns their runs.
+    pub fn build(mut self, filters: &[String]) -> Result<Vec<Run>> {
+        let wanted =
+            |name: &str| filters.is_empty() || filters.iter().any(|filter| name.contains(filter));
+        self.builds.retain(|(name, _)| wanted(name));
+        self.runs.retain(|run| wanted(&run.program));
+        eprintln!(
+            "building {} programs for {} in {}",
+            self.builds.len(),
+            self.architecture,
+            self.folder.display()
+        );
+        let builds: Vec<_> =
+            self.builds.into_iter().map(|(_, commands)| std::sync::Mutex::new(commands)).collect();
+        crate::parallel::map(&builds, |commands| {
+            commands
+                .lock()
+                .expect("each build is locked once")
+                .iter_mut()
+                .try_for_each(|command| process::output(command).map(drop))
+        })?;
+        Ok(self.runs)
+    }
+}
