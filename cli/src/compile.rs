@@ -126,7 +126,7 @@ pub fn run(language: Language, request: Request) -> Result<ExitStatus> {
     command.args(["--start-no-unused-arguments", "-foffload-lto"]);
     let cuda = request.cuda()?;
     command.arg(joined("--cuda-path=", &cuda)).env(stand_in::CUDA, cuda);
-    command.arg("-Xoffload-linker").arg(joined("--ptxas-path=", prefix.join(stand_in::FOLDER)));
+    command.arg("-Xoffload-linker").arg(joined("--cuda-path=", prefix.join(stand_in::FOLDER)));
     command.arg(joined("--libomptarget-nvptx-bc-path=", libraries.join("libomptarget-nvptx.bc")));
     command.arg("-Xoffload-linker").arg(joined("-L", &libraries));
     command.args(host_library_flags(&host_library)).arg("--end-no-unused-arguments");

@@ -3,6 +3,7 @@
 pub mod clang;
 pub mod compile;
 pub mod cuda;
+pub mod hardware_stack;
 pub mod old_clang;
 pub mod process;
 pub mod setup;

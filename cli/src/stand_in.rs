@@ -1,6 +1,6 @@
 //! This program, run by clang in place of `ptxas` or `nvlink`. It adjusts the real tool's input.
 
-use crate::{clang, cuda, process};
+use crate::{clang, cuda, hardware_stack, process};
 use anyhow::{Context, Result};
 use regex::{Captures, Regex};
 use std::collections::HashSet;
@@ -11,7 +11,7 @@ use std::{env, fs};
 
 /// The programs that this one stands in for.
 pub const TOOLS: [&str; 2] = ["ptxas", "nvlink"];
-/// The folder of an installation in which this program is called `ptxas`.
+/// The folder of an installation in whose `bin` this program has those names.
 pub const FOLDER: &str = "libexec";
 /// The runtime, as PTX that is linked after it is assembled.
 pub const RUNTIME_PTX: &str = "warpstack.ptx";
@@ -44,6 +44,7 @@ pub fn run(tool: &str, arguments: Vec<OsString>) -> Result<ExitStatus> {
         env::var(OLD_CLANG).ok().map(|version| version.parse()).transpose()?;
     let work = tempfile::tempdir()?;
     let mut command = real(tool)?;
+    let image = arguments.iter().skip_while(|&argument| argument != "-o").nth(1).cloned();
     for argument in arguments {
         if tool == "ptxas" && Path::new(&argument).extension().is_some_and(|kind| kind == "s") {
             let program = fs::read_to_string(&argument)?;
@@ -62,7 +63,7 @@ pub fn run(tool: &str, arguments: Vec<OsString>) -> Result<ExitStatus> {
             command.arg(argument);
         }
     }
-    if tool == "nvlink" {
+    if tool == "nvlink" && old_clang.is_some() {
         let cubin = work.path().join("warpstack.cubin");
         let mut ptxas = real("ptxas")?;
         ptxas
@@ -71,7 +72,11 @@ pub fn run(tool: &str, arguments: Vec<OsString>) -> Result<ExitStatus> {
         process::output(ptxas.arg(told(RUNTIME)?).arg("-o").arg(&cubin))?;
         command.arg(cubin);
     }
-    process::status(&mut command)
+    let status = process::status(&mut command)?;
+    if let Some(image) = image.filter(|_| tool == "nvlink" && status.success()) {
+        hardware_stack::size_unbounded_kernels(image.as_ref())?;
+    }
+    Ok(status)
 }
 
 fn pattern(text: &str) -> Regex {

@@ -7,6 +7,7 @@ use super::header::memory;
 use super::{Ident, Pointer};
 use crate::gpu::{self, Lanes, ProgramWord};
 use crate::omp::context::{Context, Flag};
+use crate::omp::kernel::Mode;
 use crate::omp::parallel::{self, Argument};
 use crate::omp::reduction::{Buffer, GatherFn, ShuffleFn, SlotFn, Variables};
 use crate::omp::sync::Lock;
@@ -23,7 +24,7 @@ static DELIVERED: ProgramWord = ProgramWord::new(0);
 
 /// Their SPMD kernels call the parallel region's body directly.
 fn start_spmd() {
-    kernel::start(true, null());
+    kernel::start(Mode::SPMD, null());
     Context::current().in_team(omp::hardware_threads()).install();
 }
 
@@ -33,7 +34,7 @@ fn runs_for_team() -> bool {
 
 device_entries! {
     fn __kmpc_kernel_init(_workers: i32, _full_runtime: i16) {
-        kernel::start(false, null());
+        kernel::start(Mode::GENERIC, null());
     }
 
     fn __kmpc_kernel_deinit(_full_runtime: i16) { kernel::dismiss_workers() }

@@ -7,16 +7,13 @@ use super::{Ident, Pointer};
 use crate::gpu;
 use crate::omp;
 use crate::omp::context::{Context, Flag};
-use crate::omp::kernel::{self, KernelEnvironment, LaunchEnvironment, Role};
+use crate::omp::kernel::{self, KernelEnvironment, LaunchEnvironment, Mode, Role};
 use crate::omp::parallel::{self, Argument};
 use core::ffi::c_void;
 use core::ptr::{null, null_mut};
 
 /// `target_init`'s answer to the threads that run the kernel's body.
 const RUN_BODY: i32 = -1;
-const SPMD_MODE: u8 = 2;
-/// No kernel has this mode.
-const NO_MODE: u8 = 0;
 
 /// Calls the entries whose callers the optimiser adds at link time. It skips a rewrite if one is
 /// undefined, and the linker drops whatever has no caller before the optimiser runs.
@@ -43,10 +40,10 @@ device_entries! {
     fn __kmpc_target_init(environment: *const KernelEnvironment, launch: *const LaunchEnvironment) -> i32 {
         // SAFETY: the compiler's record of this kernel.
         let environment = unsafe { &*environment };
-        if environment.mode == NO_MODE {
+        if environment.mode == Mode::NONE {
             keep_late_entries();
         }
-        match kernel::start(environment.mode & SPMD_MODE != 0, launch) {
+        match kernel::start(environment.mode, launch) {
             Role::Body => return RUN_BODY,
             // SAFETY: without a loop of its own, the kernel's work tokens are real functions.
             Role::Worker if environment.runtime_runs_workers != 0 => unsafe { kernel::work_until_dismissed() },

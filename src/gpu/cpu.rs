@@ -11,6 +11,9 @@ use core::sync::atomic::{AtomicU32, AtomicU64, Ordering::Release, Ordering::SeqC
 use std::string::String;
 use std::time::SystemTime;
 
+/// An integer with a bit for each lane.
+pub(super) type LaneBits = u64;
+
 /// Where a lane stands in its launch.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Place {

@@ -1,6 +1,7 @@
 //! Lane masks and the operations that their lanes perform together.
 
-use super::{backend, lane, low_bits, warp_width};
+use super::backend::{self, LaneBits};
+use super::{lane, low_bits, warp_width};
 
 /// A set of lanes of one warp.
 ///
@@ -10,9 +11,23 @@ use super::{backend, lane, low_bits, warp_width};
 #[repr(transparent)]
 pub struct Lanes(pub u64);
 
+// `LaneBits` is `u64` on some targets.
+#[allow(clippy::useless_conversion, clippy::unnecessary_cast)]
 impl Lanes {
     /// The empty set.
     pub const NONE: Self = Self(0);
+
+    /// The set in the target's own width, in which it takes fewer instructions.
+    #[inline]
+    fn bits(self) -> LaneBits {
+        self.0 as LaneBits
+    }
+
+    /// The lanes of the set that are below the caller.
+    #[inline]
+    fn below_caller(self) -> Self {
+        Self((self.bits() & (Self::caller().bits() - 1)).into())
+    }
 
     /// The lanes that happen to be executing this call together. It waits for none.
     #[inline]
@@ -24,7 +39,7 @@ impl Lanes {
     /// The calling lane alone.
     #[inline]
     pub fn caller() -> Self {
-        Self(1 << lane())
+        Self(((1 as LaneBits) << lane()).into())
     }
 
     /// Lanes 0 to `count - 1`.
@@ -43,7 +58,7 @@ impl Lanes {
     /// How many lanes there are.
     #[inline]
     pub fn count(self) -> u32 {
-        self.0.count_ones()
+        self.bits().count_ones()
     }
 
     /// Whether every lane of `other` is in this set.
@@ -67,29 +82,29 @@ impl Lanes {
     /// The lowest lane, which acts for the set.
     #[inline]
     pub fn leader(self) -> u32 {
-        self.0.trailing_zeros()
+        self.bits().trailing_zeros()
     }
 
     /// How many of the lanes are below the caller.
     #[inline]
     pub fn rank(self) -> u32 {
-        Self(self.0 & (Self::caller().0 - 1)).count()
+        self.below_caller().count()
     }
 
     /// Whether the caller, a member, is the leader.
     #[inline]
     pub fn caller_leads(self) -> bool {
-        self.0 & (Self::caller().0 - 1) == 0
+        self.below_caller() == Self::NONE
     }
 
     /// The caller's part of this set, when the set is cut before each of its lanes in `starts`.
     #[inline]
     pub fn segment(self, starts: Self) -> Self {
-        let through_caller = (Self::caller().0 << 1).wrapping_sub(1);
-        let starts = starts.0 & self.0;
+        let through_caller = (Self::caller().bits() << 1).wrapping_sub(1);
+        let starts = starts.bits() & self.bits();
         let before = (1 << (starts & through_caller | 1).ilog2()) - 1;
         let later = starts & !through_caller;
-        Self(self.0 & !before & later.wrapping_sub(1) & !later)
+        Self((self.bits() & !before & later.wrapping_sub(1) & !later).into())
     }
 
     /// The lane numbers, in rising order.

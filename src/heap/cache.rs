@@ -37,7 +37,7 @@ const VACATED: u64 = 1;
 fn decode(entry: u64) -> Option<Block> {
     let start = NonNull::new((entry & !(PARKED_ALIGN as u64 - 1)) as *mut u8)?;
     let class = Class::from_index(entry as u32 % PARKED_ALIGN as u32)?;
-    Some(Block { start, bytes: class.bytes().get() as usize })
+    Some(Block { start, bytes: class.bytes() as usize })
 }
 
 impl Heap {
@@ -57,7 +57,7 @@ impl Heap {
     #[inline]
     pub fn allocate_block(&self, bytes: usize) -> Option<Block> {
         let bytes = bytes.next_multiple_of(PARKED_ALIGN);
-        let start = NonNull::new(self.allocate_aligned(bytes, PARKED_ALIGN))?;
+        let start = NonNull::new(self.allocate_out_of_line(bytes, PARKED_ALIGN))?;
         Some(Block { start, bytes: Self::usable_size(bytes) })
     }
 
@@ -67,7 +67,7 @@ impl Heap {
         let block = self.exchange_entry(VACATED, DeviceWord::swap)?;
         if block.bytes < bytes {
             // SAFETY: the swap made the parked chunk the caller's.
-            unsafe { self.free(block.start.as_ptr()) };
+            unsafe { self.free_out_of_line(block.start.as_ptr()) };
         }
         (block.bytes >= bytes).then_some(block)
     }
@@ -88,7 +88,7 @@ impl Heap {
         };
         if let Some(surplus) = surplus {
             // SAFETY: either the caller's block, or one that the swap made the caller's.
-            unsafe { self.free(surplus.start.as_ptr()) };
+            unsafe { self.free_out_of_line(surplus.start.as_ptr()) };
         }
     }
 
@@ -119,7 +119,7 @@ impl Heap {
         for entry in row.iter().filter(|entry| entry.load() != 0) {
             if let Some(block) = decode(entry.swap(0)) {
                 // SAFETY: the swap made the parked chunk the caller's.
-                unsafe { self.free(block.start.as_ptr()) };
+                unsafe { self.free_out_of_line(block.start.as_ptr()) };
             }
         }
     }

@@ -7,7 +7,7 @@ impl Heap {
     #[inline]
     fn census(&self) -> impl Iterator<Item = (usize, usize)> {
         (0..self.slabs()).map(|slab| self.state(slab)).filter_map(|state| match state.class() {
-            Some(class) => Some((class.bytes().get() as usize, state.count() as usize)),
+            Some(class) => Some((class.bytes() as usize, state.count() as usize)),
             None => {
                 (state.run_length() != 0).then(|| (state.run_length() as usize * SLAB_BYTES, 1))
             }

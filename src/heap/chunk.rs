@@ -42,7 +42,7 @@ impl Heap {
         loop {
             let (group, ticket, room) = self.reserve_together(lanes, class);
             if let Some(index) = self.claim_together(lanes, group, room, ticket, class) {
-                let offset = index * class.bytes().get();
+                let offset = index * class.bytes();
                 chunk = self.source.address(room.slab()).wrapping_add(offset as usize);
             }
             exhausted_searches =
@@ -65,8 +65,8 @@ impl Heap {
     #[inline]
     fn reserve_together(&self, lanes: Lanes, class: Class) -> (Lanes, Ticket, Room) {
         let peers = lanes.matching(class.index() as u64);
-        let step = Ticket::step(class.capacity());
-        let cursor_index = Cursor::index_for(peers.count() * class.bytes().get());
+        let step = class.ticket_step();
+        let cursor_index = Cursor::index_for(peers.count() * class.bytes());
         // Preemption could move the warp between two lanes' readings of its multiprocessor.
         let cursor_index = lanes.shuffle(cursor_index as u32, peers.leader()) as usize;
         let cursor = &self.tables().cursors[class.index()][cursor_index % Cursor::PER_CLASS];
@@ -144,7 +144,7 @@ impl Heap {
         // Lanes whose chunks lie in one word, spaced as the lanes are, have a mask that is a
         // rotation of their lane mask. That is how chunks are handed out, so it is the usual case.
         let (word, rotation) = (index / 64, index.wrapping_sub(gpu::lane()) % 64);
-        let group = lanes.matching(u64::from(slab) << 12 | u64::from(word << 6 | rotation));
+        let group = lanes.matching(u64::from(slab) << 32 | u64::from(word << 6 | rotation));
         lanes.sync();
         if group.caller_leads() {
             let bits = group.0.rotate_left(rotation);

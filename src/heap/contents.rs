@@ -51,7 +51,7 @@ impl Heap {
     #[inline]
     pub fn allocate_zeroed(&self, count: usize, size: usize, align: usize) -> *mut u8 {
         let bytes = count.saturating_mul(size);
-        let block = self.allocate_aligned(bytes, align);
+        let block = self.allocate_out_of_line(bytes, align);
         if !block.is_null() {
             let memory =
                 core::ptr::slice_from_raw_parts_mut(block, bytes.next_multiple_of(MIN_ALIGN));
@@ -69,14 +69,14 @@ impl Heap {
     #[inline(never)]
     pub unsafe fn reallocate(&self, pointer: *mut u8, bytes: usize, align: usize) -> *mut u8 {
         if pointer.is_null() {
-            return self.allocate_aligned(bytes, align);
+            return self.allocate_out_of_line(bytes, align);
         }
         let (usable, fits) = match self.owner(pointer) {
             Owner::Chunk { slab, index, class } => {
                 if self.bitmap_word(slab, index / 64).load() & 1 << (index % 64) == 0 {
                     bad_free(pointer);
                 }
-                (class.bytes().get() as usize, Class::holding(bytes) == Some(class))
+                (class.bytes() as usize, Class::holding(bytes) == Some(class))
             }
             Owner::Run { first, length } => (
                 length as usize * SLAB_BYTES,
@@ -86,14 +86,14 @@ impl Heap {
         if fits {
             return pointer;
         }
-        let moved = self.allocate_aligned(bytes, align);
+        let moved = self.allocate_out_of_line(bytes, align);
         if moved.is_null() {
             return if bytes <= usable { pointer } else { moved };
         }
         // SAFETY: both blocks are the caller's and hold that many bytes.
         unsafe {
             copy(pointer.cast(), moved.cast(), usable.min(bytes));
-            self.free(pointer);
+            self.free_out_of_line(pointer);
         }
         moved
     }

@@ -5,6 +5,7 @@
 //! opens many slabs at once, and no more than it can fill. All of this is advice: only reserving
 //! and claiming decide who owns a chunk.
 
+use super::metadata::Spaced;
 use crate::gpu::{self, DeviceWord};
 
 /// A ticket is a turn number with this many bits of fraction; a published entry is a turn number
@@ -14,13 +15,14 @@ const LOW_MASK: u64 = (1 << LOW_BITS) - 1;
 /// Published when the opener found no slab.
 const NO_SLAB: u64 = LOW_MASK;
 /// Turns whose slabs can be looked up; more than can be in progress on one cursor.
-const REMEMBERED: usize = 126;
+const REMEMBERED: usize = 128;
 
 #[repr(C, align(128))]
 pub struct Cursor {
     next_ticket: DeviceWord,
     newest: DeviceWord,
-    recent: [DeviceWord; REMEMBERED],
+    /// Waiting warps poll these, so they keep off the line that every allocation must get through.
+    recent: Spaced<[DeviceWord; REMEMBERED]>,
 }
 
 /// A claim on one place in one turn.
@@ -30,8 +32,8 @@ pub struct Ticket(pub u64);
 impl Ticket {
     /// The distance between tickets, such that a turn has at most `capacity` of them.
     #[inline]
-    pub fn step(capacity: u32) -> u32 {
-        (1u32 << LOW_BITS).div_ceil(capacity.max(1))
+    pub const fn step(capacity: u32) -> u32 {
+        (1u32 << LOW_BITS).div_ceil(capacity)
     }
 
     #[inline]
@@ -95,7 +97,7 @@ impl Cursor {
 
     #[inline]
     fn remembered(&self, ticket: Ticket) -> &DeviceWord {
-        &self.recent[ticket.turn() as u32 as usize % REMEMBERED]
+        &self.recent.0[ticket.turn() as u32 as usize % REMEMBERED]
     }
 
     /// Names the slab for the turn that `ticket` opens.

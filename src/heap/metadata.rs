@@ -29,16 +29,16 @@ pub struct Summary {
     pub(super) middle: [DeviceWord; MAX_SLABS >> 12],
 }
 
-/// A word with a cache line to itself.
+/// A value that shares no cache line with another.
 #[repr(align(128))]
-pub struct Spaced(pub DeviceWord);
+pub struct Spaced<T>(pub T);
 
 /// The bookkeeping whose size does not depend on the heap's.
 #[repr(C)]
 pub struct Tables {
     pub(super) summaries: [Summary; SETS],
     /// Their sum is the number of slabs taken from the source.
-    pub(super) taken: [Spaced; 32],
+    pub(super) taken: [Spaced<DeviceWord>; 32],
     pub(super) cursors: [[Cursor; Cursor::PER_CLASS]; Class::COUNT],
     pub(super) cache: Cache,
 }

@@ -119,7 +119,7 @@ impl Heap {
     #[inline]
     pub fn usable_size(bytes: usize) -> usize {
         Class::holding(bytes)
-            .map_or(bytes.next_multiple_of(SLAB_BYTES), |class| class.bytes().get() as usize)
+            .map_or(bytes.next_multiple_of(SLAB_BYTES), |class| class.bytes() as usize)
     }
 
     /// Allocates `bytes`, or returns null. A request for no bytes gets a block of its own.
@@ -130,7 +130,7 @@ impl Heap {
 
     /// Allocates `bytes` at a multiple of `align`, or returns null, as it does if `align` is not a
     /// power of two.
-    #[inline(never)]
+    #[inline]
     pub fn allocate_aligned(&self, bytes: usize, align: usize) -> *mut u8 {
         if !align.is_power_of_two() || bytes > isize::MAX as usize {
             return null_mut();
@@ -146,7 +146,7 @@ impl Heap {
     ///
     /// # Safety
     /// The block is the caller's, and is not used again.
-    #[inline(never)]
+    #[inline]
     pub unsafe fn free(&self, pointer: *mut u8) {
         if !pointer.is_null() {
             match self.owner(pointer) {
@@ -154,6 +154,22 @@ impl Heap {
                 Owner::Run { first, .. } => self.free_run(pointer, first),
             }
         }
+    }
+
+    /// [`Self::allocate_aligned`] for callers on rare paths, where a copy of it would be too much code.
+    #[inline(never)]
+    pub fn allocate_out_of_line(&self, bytes: usize, align: usize) -> *mut u8 {
+        self.allocate_aligned(bytes, align)
+    }
+
+    /// [`Self::free`] for the same callers.
+    ///
+    /// # Safety
+    /// As for [`Self::free`].
+    #[inline(never)]
+    pub unsafe fn free_out_of_line(&self, pointer: *mut u8) {
+        // SAFETY: passed on.
+        unsafe { self.free(pointer) }
     }
 
     #[inline]
@@ -168,8 +184,8 @@ impl Heap {
         let Some((slab, offset)) = self.locate(pointer) else { bad_free(pointer) };
         let state = self.state(slab);
         match state.class() {
-            Some(class) if offset % class.bytes() == 0 => {
-                Owner::Chunk { slab, index: offset / class.bytes(), class }
+            Some(class) if class.chunk_at(offset) * class.bytes() == offset => {
+                Owner::Chunk { slab, index: class.chunk_at(offset), class }
             }
             None if offset == 0 && state.run_length() != 0 => {
                 Owner::Run { first: slab, length: state.run_length() }
@@ -183,10 +199,10 @@ impl Heap {
     pub fn block_containing(&self, pointer: *mut u8) -> Option<Block> {
         let (slab, offset) = self.locate(pointer)?;
         let (start, bytes) = match self.state(slab).class() {
-            Some(class) if offset / class.bytes() >= class.capacity() => return None,
+            Some(class) if class.chunk_at(offset) >= class.capacity() => return None,
             Some(class) => (
-                pointer.wrapping_sub((offset % class.bytes()) as usize),
-                class.bytes().get() as usize,
+                pointer.wrapping_sub((offset - class.chunk_at(offset) * class.bytes()) as usize),
+                class.bytes() as usize,
             ),
             None => {
                 let mut lengths =

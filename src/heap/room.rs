@@ -51,8 +51,15 @@ impl Heap {
         // Turns without a slab yet show how many other openers are searching.
         let spread = SPREAD_PER_OPENER * newest.turns_behind(ticket).clamp(1, 64) as u32;
         // A nearly full slab would turn most of the turn's tickets away.
-        let room = self
-            .reserve_in_partial(class, wanted, class.capacity().div_ceil(4), salt)
+        let least = class.capacity().div_ceil(4);
+        // Under churn the last turn's slab has emptied again. In a burst, its turn is still filling it.
+        let previous = newest.slab().filter(|&slab| {
+            let state = self.state(slab);
+            newest.turns_behind(ticket) == 1 && state.listed() && state.room(class) >= least
+        });
+        let room = previous
+            .and_then(|slab| Room::new(slab, self.reserve(slab, class, wanted)))
+            .or_else(|| self.reserve_in_partial(class, wanted, least, salt))
             .or_else(|| {
                 let slab = self.take_any_slab(salt, spread)?;
                 Room::new(slab, self.open(slab, class, wanted))

@@ -40,7 +40,7 @@ impl SlabState {
     }
 
     #[inline]
-    fn listed(self) -> bool {
+    pub fn listed(self) -> bool {
         self.0 & Self::LISTED != 0
     }
 

@@ -14,8 +14,28 @@ pub struct KernelEnvironment {
     pub runtime_runs_workers: u8,
     /// Nonzero if parallel regions may nest.
     pub may_nest: u8,
-    /// Has bit 1 set in an SPMD kernel.
-    pub mode: u8,
+    /// How it runs.
+    pub mode: Mode,
+}
+
+/// How a kernel was written, and how it runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Mode(u8);
+
+impl Mode {
+    /// No kernel has this mode.
+    pub const NONE: Self = Self(0);
+    /// The main thread runs the sequential code.
+    pub const GENERIC: Self = Self(1);
+    /// Every thread runs the sequential code, on variables of its own.
+    pub const SPMD: Self = Self(2);
+
+    /// The optimiser turns some generic kernels SPMD. Their threads share the main thread's variables.
+    #[inline]
+    fn runs_spmd(self) -> bool {
+        self.0 & Self::SPMD.0 != 0
+    }
 }
 
 /// What the host supplies for each launch of a kernel that reduces across teams.
@@ -42,7 +62,8 @@ pub enum Role {
 ///
 /// Every thread that runs the body writes the same values, so no barrier is needed.
 #[inline]
-pub fn start(spmd: bool, launch: *const LaunchEnvironment) -> Role {
+pub fn start(mode: Mode, launch: *const LaunchEnvironment) -> Role {
+    let spmd = mode.runs_spmd();
     let main_thread = (hardware_threads() - 1) & !(gpu::warp_width() - 1);
     if !spmd && hardware_thread() != main_thread {
         let workers = hardware_threads().saturating_sub(gpu::warp_width());
@@ -51,6 +72,7 @@ pub fn start(spmd: bool, launch: *const LaunchEnvironment) -> Role {
     Context::initial(spmd).install();
     // SAFETY: the team's memory.
     unsafe {
+        (*team()).mode = mode;
         (*team()).launch = launch;
         (*team()).pushed_threads = 0;
         (*team()).run_schedule = RunSchedule::DEFAULT;
@@ -104,6 +126,13 @@ pub unsafe fn work_until_dismissed() {
         }
         gpu::barrier();
     }
+}
+
+/// The kernel's mode.
+#[inline]
+pub(super) fn mode() -> Mode {
+    // SAFETY: the team's memory, written by `start`.
+    unsafe { (*team()).mode }
 }
 
 /// The kernel's launch environment. It is valid only if the kernel reduces across teams.

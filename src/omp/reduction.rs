@@ -3,6 +3,7 @@
 //! Generated code supplies the steps that know the variables' types. This decides who takes them.
 
 use super::context::{Context, Flag};
+use super::kernel::{self, Mode};
 use super::{hardware_thread, hardware_threads, parallel, sync, team_number, teams};
 use crate::gpu::{self, Lanes, ProgramWord};
 use core::ffi::c_void;
@@ -90,15 +91,14 @@ impl Variables {
     /// A team's number decides its slot and its turn, so the result does not depend on timing.
     #[inline]
     pub fn reduce_across_teams(self, buffer: Buffer) -> bool {
-        let outer = Context::current();
-        let spmd = outer.has(Flag::Spmd);
-        let first_thread = !spmd || hardware_thread() == 0;
+        let first_thread = !Context::current().has(Flag::Spmd) || hardware_thread() == 0;
         if teams() == 1 {
             return first_thread;
         }
         let last = first_thread && self.deliver(buffer);
         let used = teams().min(buffer.slots);
-        if !spmd {
+        // Only threads with variables of their own can share the collecting.
+        if kernel::mode() != Mode::SPMD {
             if last {
                 self.collect(buffer, 0, 1, used);
             }

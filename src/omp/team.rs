@@ -3,7 +3,7 @@
 
 use super::context::Context;
 use super::dispatch::{RunSchedule, SharedLoop};
-use super::kernel::LaunchEnvironment;
+use super::kernel::{LaunchEnvironment, Mode};
 use crate::gpu::{self, TeamArea, TeamWord};
 use core::ffi::c_void;
 
@@ -18,6 +18,7 @@ pub struct Team {
     pub work_context: Context,
     /// The `num_threads` clause of the next region, or 0. Only clang 12 and older pass it apart.
     pub pushed_threads: u32,
+    pub mode: Mode,
     pub launch: *const LaunchEnvironment,
     /// Arrivals at the barriers of a region that the hardware cannot count.
     pub arrivals: TeamWord,

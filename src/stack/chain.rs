@@ -7,19 +7,21 @@ use super::slot::{Fill, Record, Slot, SlotPtr, Trailer};
 use super::warp::Warp;
 use super::{Memory, bad_pop};
 use crate::gpu::{self, Lanes};
-use crate::heap::{Block, LARGEST_CHUNK, SLAB_BYTES};
+use crate::heap::{Block, Heap, LARGEST_CHUNK};
 use core::ops::Range;
 use core::ptr::NonNull;
 
-/// The least size of a slot from the heap. Slots double from here, up to the largest chunk.
-const DEFAULT_SLOT: usize = 4096;
+/// The least size of a slot from the heap. Slots double from here, up to the next size.
+const DEFAULT_SLOT: usize = 8 << 10;
+const LARGEST_DOUBLED_SLOT: usize = 32 << 10;
 /// A larger slot serves one push, and only one that fills half of it, so that a small frame never
 /// keeps much memory from the heap.
-const LARGEST_SHARED_SLOT: usize = SLAB_BYTES;
+const LARGEST_SHARED_SLOT: usize = 64 << 10;
 /// A larger slot goes back to the heap as soon as it empties.
 const LARGEST_SPARE: usize = 2 << 20;
 
-#[repr(C)]
+#[derive(Clone, Copy)]
+#[repr(C, align(16))]
 pub(super) struct State {
     slot: SlotPtr,
     /// The spare slot, or else the current one.
@@ -42,7 +44,6 @@ pub(super) struct Chain<'heap> {
     live: bool,
 }
 
-// The functions that are not inlined take the chain by value, which keeps it in registers.
 impl<'heap> Chain<'heap> {
     /// # Safety
     /// The caller's group has the warp's chain to itself, and `live` says whether it has a frame.
@@ -51,9 +52,21 @@ impl<'heap> Chain<'heap> {
         Self { warp, live }
     }
 
+    /// The live chain that the caller has locked. Functions that are not inlined start from this,
+    /// because passing a chain would put it on the hardware stack.
+    #[inline]
+    fn locked(heap: &'heap Heap) -> Self {
+        Self { warp: Warp::calling(heap), live: true }
+    }
+
     #[inline]
     pub fn is_live(self) -> bool {
         self.live
+    }
+
+    #[inline]
+    pub fn set_live(&mut self, live: bool) {
+        self.live = live;
     }
 
     #[inline]
@@ -84,23 +97,31 @@ impl<'heap> Chain<'heap> {
         if self.live { self.state().slot.start().cast() } else { core::ptr::null_mut() }
     }
 
-    /// Makes room for the frames of `lanes`: `bytes` in all, at a multiple of `align`.
+    /// Makes room for the frames of `lanes`, which all call this: `bytes` in all, at a multiple of
+    /// `align`.
     #[inline]
     pub fn push(&mut self, lanes: Lanes, bytes: usize, align: usize, memory: Memory) -> *mut u8 {
-        let root = self.root();
-        if !self.live {
-            let fill = root.format(self.warp.root().1, self.warp.cookie());
-            self.set_state(State { slot: root, tail: root, fill });
-            self.live = true;
-        }
-        let State { slot, fill, .. } = self.state();
-        match fill.place(bytes, align) {
-            Some(frames) if slot != root || memory == Memory::PreferShared => {
-                self.record(fill, lanes, frames.wrapping_add(bytes));
-                frames
+        let (root, root_bytes) = (self.root(), self.warp.root().1);
+        let empty = State { slot: root, tail: root, fill: root.fill_when_empty(root_bytes) };
+        let State { slot, fill, .. } = if self.live { self.state() } else { empty };
+        let frames =
+            fill.place(bytes, align).filter(|_| slot != root || memory == Memory::PreferShared);
+        lanes.sync();
+        let mut next_slot_frames = core::ptr::null_mut();
+        if lanes.caller_leads() {
+            if !self.live {
+                root.format(root_bytes);
+                self.set_state(empty);
             }
-            _ => self.push_in_next_slot(lanes, bytes, align),
+            match frames {
+                Some(frames) => self.record(fill, lanes, frames.wrapping_add(bytes)),
+                None => {
+                    next_slot_frames = Self::push_in_next_slot(self.warp.heap, lanes, bytes, align)
+                }
+            }
         }
+        self.live = true;
+        frames.unwrap_or_else(|| lanes.broadcast(next_slot_frames))
     }
 
     /// Adds a record to the current slot, which has `fill`, for frames that stop at `end`.
@@ -113,40 +134,42 @@ impl<'heap> Chain<'heap> {
     }
 
     #[inline(never)]
-    fn push_in_next_slot(self, lanes: Lanes, bytes: usize, align: usize) -> *mut u8 {
-        let State { slot, tail, fill } = self.state();
+    fn push_in_next_slot(heap: &'heap Heap, lanes: Lanes, bytes: usize, align: usize) -> *mut u8 {
+        let chain = Self::locked(heap);
+        let State { slot, tail, fill } = chain.state();
         let needed = bytes + SlotPtr::OVERHEAD;
-        let suits = |size: usize| size >= needed && size <= LARGEST_SHARED_SLOT.max(2 * needed);
-        let next = if tail != slot && suits(tail.bytes()) {
-            tail
-        } else {
-            if tail != slot {
-                self.release(tail);
-            }
-            let next = self.new_slot(needed, slot, lanes);
-            slot.link(Some(next));
-            next
-        };
-        next.set_prev_fill(fill);
-        let fill = next.empty_fill();
-        self.set_state(State { slot: next, tail: next, fill });
+        let spare_bytes = if tail != slot { tail.bytes() } else { 0 };
+        let (next, next_bytes) =
+            if (needed..=LARGEST_SHARED_SLOT.max(2 * needed)).contains(&spare_bytes) {
+                (tail, spare_bytes)
+            } else {
+                if tail != slot {
+                    chain.release(tail);
+                }
+                let (next, next_bytes) = chain.new_slot(needed, slot, lanes);
+                slot.link(Some(next));
+                (next, next_bytes)
+            };
+        next.enter(next_bytes, fill, chain.warp.cookie());
+        let fill = next.fill_when_empty(next_bytes);
+        chain.set_state(State { slot: next, tail: next, fill });
         let frames = next.start().wrapping_add(size_of::<Slot>().max(align));
-        let end = match next.bytes() > LARGEST_SHARED_SLOT {
+        let end = match next_bytes > LARGEST_SHARED_SLOT {
             true => fill.newest.wrapping_sub(1).cast(),
             false => frames.wrapping_add(bytes),
         };
-        self.record(fill, lanes, end);
+        chain.record(fill, lanes, end);
         frames
     }
 
-    /// A slot of at least `needed` bytes, to follow `current`.
+    /// A slot of at least `needed` bytes to follow `current`, and its size.
     #[inline]
-    fn new_slot(self, needed: usize, current: SlotPtr, lanes: Lanes) -> SlotPtr {
+    fn new_slot(self, needed: usize, current: SlotPtr, lanes: Lanes) -> (SlotPtr, usize) {
         let heap = self.warp.heap;
         let first = current == self.root();
         let parked = if first && needed <= LARGEST_CHUNK { heap.unpark(needed) } else { None };
         let block = parked.unwrap_or_else(|| {
-            let doubled = if first { 0 } else { LARGEST_CHUNK.min(2 * current.bytes()) };
+            let doubled = if first { 0 } else { LARGEST_DOUBLED_SLOT.min(2 * current.bytes()) };
             let bytes = needed.max(DEFAULT_SLOT).max(doubled);
             heap.allocate_block(bytes).unwrap_or_else(|| {
                 gpu::stop(
@@ -159,8 +182,8 @@ impl<'heap> Chain<'heap> {
         });
         // SAFETY: the heap just gave the block to this warp.
         let slot = unsafe { SlotPtr::at(block.start.as_ptr()) };
-        slot.format(block.bytes, self.warp.cookie());
-        slot
+        slot.format(block.bytes);
+        (slot, block.bytes)
     }
 
     /// Frees a slot that is leaving the chain.
@@ -168,7 +191,7 @@ impl<'heap> Chain<'heap> {
     fn release(self, slot: SlotPtr) {
         slot.disown();
         // SAFETY: the slot came from the heap, and holds no live frame.
-        unsafe { self.warp.heap.free(slot.start()) };
+        unsafe { self.warp.heap.free_out_of_line(slot.start()) };
     }
 
     /// The newest record, which is where a pop most often finds its frame. The chain is live.
@@ -221,52 +244,53 @@ impl<'heap> Chain<'heap> {
         }
         let State { slot, tail, fill } = self.state();
         if found.slot != slot {
-            return self.trim_earlier_slot(found.slot, found.record);
+            return Self::trim_earlier_slot(self.warp.heap, found.slot, found.record);
         }
         if found.record == fill.newest {
             let fill = slot.trimmed(fill);
             self.set_fill(fill);
             if fill.stack_ptr == slot.data() {
-                self.live = tail != self.root() && self.leave_empty_slot();
+                self.live = tail != self.root() && Self::leave_empty_slot(self.warp.heap);
             }
         }
     }
 
     /// Acts on the death of `record`, in a slot before the current one.
     #[inline(never)]
-    fn trim_earlier_slot(self, slot: SlotPtr, record: *mut Record) {
-        let next = slot.next();
+    fn trim_earlier_slot(heap: &'heap Heap, slot: SlotPtr, record: *mut Record) {
+        let (chain, next) = (Self::locked(heap), slot.next());
         let fill = next.prev_fill();
         if record == fill.newest {
             let fill = slot.trimmed(fill);
-            if fill.stack_ptr != slot.data() || slot == self.root() {
+            if fill.stack_ptr != slot.data() || slot == chain.root() {
                 return next.set_prev_fill(fill);
             }
             next.set_prev_fill(slot.prev_fill());
             slot.prev().link(Some(next));
-            self.release(slot);
+            chain.release(slot);
         }
     }
 
     /// Acts on the current slot's emptying, and returns whether the chain is still live.
     #[inline(never)]
-    fn leave_empty_slot(self) -> bool {
-        let State { slot, mut tail, .. } = self.state();
-        let root = self.root();
+    fn leave_empty_slot(heap: &'heap Heap) -> bool {
+        let chain = Self::locked(heap);
+        let State { slot, mut tail, .. } = chain.state();
+        let root = chain.root();
         if slot != root {
             if tail != slot {
-                self.release(tail);
+                chain.release(tail);
                 slot.link(None);
                 tail = slot;
             }
             let (prev, fill) = (slot.prev(), slot.prev_fill());
             if fill.stack_ptr != root.data() {
                 if slot.bytes() > LARGEST_SPARE {
-                    self.release(slot);
+                    chain.release(slot);
                     prev.link(None);
                     tail = prev;
                 }
-                self.set_state(State { slot: prev, tail, fill });
+                chain.set_state(State { slot: prev, tail, fill });
                 return true;
             }
         }
@@ -274,9 +298,7 @@ impl<'heap> Chain<'heap> {
         let bytes = tail.bytes();
         tail.disown();
         // SAFETY: the slot is a block of the heap, and holds no live frame.
-        unsafe {
-            self.warp.heap.park(Block { start: NonNull::new_unchecked(tail.start()), bytes })
-        };
+        unsafe { heap.park(Block { start: NonNull::new_unchecked(tail.start()), bytes }) };
         false
     }
 }

@@ -5,7 +5,7 @@ use super::slot::SlotPtr;
 use super::warp::Warp;
 use super::{Memory, bad_pop};
 use crate::gpu::{self, Lanes};
-use crate::heap::MIN_ALIGN;
+use crate::heap::{Heap, MIN_ALIGN};
 use core::ops::Range;
 use core::ptr::null_mut;
 
@@ -71,7 +71,7 @@ impl Layout {
 
 /// Pushes a frame for each of `lanes`, which all call this.
 #[inline]
-pub(super) fn push(warp: Warp, lanes: Lanes, request: Request) -> *mut u8 {
+pub(super) fn push(heap: &Heap, lanes: Lanes, request: Request) -> *mut u8 {
     if request.bytes > LARGEST_FRAME {
         gpu::stop(
             "a frame of # bytes was asked of the data-sharing stack, which is more than any GPU \
@@ -80,26 +80,23 @@ pub(super) fn push(warp: Warp, lanes: Lanes, request: Request) -> *mut u8 {
         );
     }
     if lanes.matching(request.key()) == lanes {
-        push_group(warp, lanes, Layout::uniform(lanes, request), request.memory)
+        push_group(heap, lanes, Layout::uniform(lanes, request), request.memory)
     } else {
-        push_unequal(warp, lanes, request.bytes, request.memory, request.coalesced)
+        push_unequal(heap, lanes, request.bytes, request.memory, request.coalesced)
     }
 }
 
 #[inline]
-fn push_group(warp: Warp, group: Lanes, layout: Layout, memory: Memory) -> *mut u8 {
-    let mut chain = warp.enter(group);
-    let mut frames = null_mut();
-    if group.caller_leads() {
-        frames = chain.push(group, layout.total, layout.align, memory);
-    }
-    chain.leave();
-    group.broadcast(frames).wrapping_add(layout.offset)
+fn push_group(heap: &Heap, group: Lanes, layout: Layout, memory: Memory) -> *mut u8 {
+    let mut entered = Warp::calling(heap).enter(group);
+    let frames = entered.chain.push(group, layout.total, layout.align, memory);
+    entered.leave();
+    frames.wrapping_add(layout.offset)
 }
 
 #[inline(never)]
 fn push_unequal(
-    warp: Warp,
+    heap: &Heap,
     lanes: Lanes,
     bytes: usize,
     memory: Memory,
@@ -114,7 +111,7 @@ fn push_unequal(
         if leader == group.leader() {
             let layout =
                 if mixes { Layout::mixed(group, request) } else { Layout::uniform(group, request) };
-            frame = push_group(warp, group, layout, memory);
+            frame = push_group(heap, group, layout, memory);
         }
         lanes.sync();
     }
@@ -124,19 +121,18 @@ fn push_unequal(
 /// Pops the frame of each of `lanes`, which all call this. Each lane first shows `inspect` the
 /// frames of the record that holds its own.
 #[inline]
-pub(super) fn pop(warp: Warp, lanes: Lanes, frame: *mut u8, inspect: impl Fn(Range<*mut u8>)) {
-    let mut chain = warp.enter(lanes);
-    if !chain.is_live() {
-        bad_pop(frame);
+pub(super) fn pop(heap: &Heap, lanes: Lanes, frame: *mut u8, inspect: impl Fn(Range<*mut u8>)) {
+    let mut entered = Warp::calling(heap).enter(lanes);
+    let chain = &mut entered.chain;
+    let newest = chain.is_live().then(|| chain.newest());
+    match newest.filter(|newest| lanes.ballot(newest.frames.contains(&frame)) == lanes) {
+        Some(newest) => {
+            inspect(newest.frames.clone());
+            pop_group(chain, lanes, lanes, newest, frame);
+        }
+        None => chain.set_live(pop_scattered(heap, chain.is_live(), lanes, frame, inspect)),
     }
-    let newest = chain.newest();
-    if lanes.ballot(newest.frames.contains(&frame)) == lanes {
-        inspect(newest.frames.clone());
-        pop_group(&mut chain, lanes, lanes, newest, frame);
-    } else {
-        *chain = pop_scattered(*chain, lanes, frame, inspect);
-    }
-    chain.leave();
+    entered.leave();
 }
 
 /// Has the leader of `lanes` pop the frames of `group`.
@@ -148,14 +144,17 @@ fn pop_group(chain: &mut Chain, lanes: Lanes, group: Lanes, found: Found, frame:
     }
 }
 
-/// Pops frames that are not all under the newest record, and returns the chain as it is then.
+/// Pops frames that are not all under the newest record, and tells the leader whether the chain is still `live`.
 #[inline(never)]
 fn pop_scattered(
-    mut chain: Chain,
+    heap: &Heap,
+    live: bool,
     lanes: Lanes,
     frame: *mut u8,
     inspect: impl Fn(Range<*mut u8>),
-) -> Chain {
+) -> bool {
+    // SAFETY: the caller has entered the chain.
+    let mut chain = unsafe { Chain::of(Warp::calling(heap), live) };
     let mut pending = lanes;
     while pending != Lanes::NONE {
         let first = lanes.shuffle_wide(frame as u64, pending.leader()) as *mut u8;
@@ -169,5 +168,5 @@ fn pop_scattered(
         lanes.sync();
         pending = pending.without(group);
     }
-    chain
+    chain.is_live()
 }

@@ -74,7 +74,7 @@ impl<'heap> Stack<'heap> {
 
     #[inline]
     fn push_request(self, request: Request) -> *mut u8 {
-        let push = |request| group::push(Warp::calling(self.heap), Lanes::active(), request);
+        let push = |request| group::push(self.heap, Lanes::active(), request);
         if cfg!(feature = "checked") { checked::push(request, push) } else { push(request) }
     }
 
@@ -90,7 +90,7 @@ impl<'heap> Stack<'heap> {
                 unsafe { checked::retire(frame, span) }
             }
         };
-        group::pop(Warp::calling(self.heap), Lanes::active(), frame, inspect);
+        group::pop(self.heap, Lanes::active(), frame, inspect);
     }
 
     /// The calling warp's current slot, or null if the warp has no live frame.
@@ -98,10 +98,10 @@ impl<'heap> Stack<'heap> {
     /// It holds until the next push or pop by any lane of the warp.
     pub fn current_slot(self) -> *mut Slot {
         let lanes = Lanes::active();
-        let chain = Warp::calling(self.heap).enter(lanes);
-        let slot = chain.current_slot();
+        let entered = Warp::calling(self.heap).enter(lanes);
+        let slot = entered.chain.current_slot();
         lanes.sync();
-        chain.leave();
+        entered.leave();
         slot
     }
 }

@@ -78,18 +78,30 @@ impl SlotPtr {
         Self(start.cast())
     }
 
-    /// Lays an unlinked slot of `bytes` out, and returns its fill.
+    /// Lays an unlinked slot of `bytes` out.
     #[inline]
-    pub fn format(self, bytes: usize, owner: u64) -> Fill {
-        let data_end = self.start().wrapping_add(bytes - size_of::<Trailer>());
-        let null = core::ptr::null_mut();
-        let head = Slot { next: null, prev: null, prev_slot_stack_ptr: null.cast(), data_end };
+    pub fn format(self, bytes: usize) {
+        let (null, data_end) = (core::ptr::null_mut(), self.fill_when_empty(bytes).newest.cast());
         // SAFETY: see the type.
         unsafe {
-            self.0.write(head);
-            (*data_end.cast::<Trailer>()).owner = owner;
+            self.0.write(Slot {
+                next: null,
+                prev: null,
+                prev_slot_stack_ptr: null.cast(),
+                data_end,
+            })
+        };
+    }
+
+    /// Records that the warp with `cookie` enters this slot, of `bytes`, from one with `prev_fill`.
+    #[inline]
+    pub fn enter(self, bytes: usize, prev_fill: Fill, cookie: u64) {
+        let trailer = self.fill_when_empty(bytes).newest.cast::<Trailer>();
+        // SAFETY: see the type.
+        unsafe {
+            trailer.write(Trailer { prev_slot_record: prev_fill.newest, owner: cookie });
+            (*self.0).prev_slot_stack_ptr = prev_fill.stack_ptr;
         }
-        Fill { stack_ptr: self.data(), newest: data_end.cast() }
     }
 
     #[inline]
@@ -143,10 +155,13 @@ impl SlotPtr {
         }
     }
 
-    /// The fill of this slot when it is empty.
+    /// The fill of this slot, of `bytes`, when it is empty.
     #[inline]
-    pub fn empty_fill(self) -> Fill {
-        Fill { stack_ptr: self.data(), newest: self.trailer().cast() }
+    pub fn fill_when_empty(self, bytes: usize) -> Fill {
+        Fill {
+            stack_ptr: self.data(),
+            newest: self.start().wrapping_add(bytes - size_of::<Trailer>()).cast(),
+        }
     }
 
     /// The fill of the previous slot.

@@ -1,45 +1,43 @@
 //! A warp's part of the team memory, and the lock that its divergent groups take turns on.
 //!
-//! Shared memory starts out stale, so a chain counts only while its tag holds a cookie that names
-//! this launch, block and warp. Any other tag means an empty stack.
+//! Shared memory starts out stale, so a chain counts only while its tag names this launch and block.
+//! Any other tag means an empty stack.
 
 use super::chain::{Chain, State};
-use crate::gpu::{self, Lanes, TeamArea, TeamWord};
+use crate::gpu::{self, Axis, Lanes, TeamArea, TeamWord};
 use crate::heap::Heap;
 
 /// The root slot follows this, and takes the rest of the warp's part.
 #[repr(C, align(16))]
 struct Header {
-    tag: TeamWord,
     state: State,
+    tag: TeamWord,
 }
 
-/// Set in the cookie while a group holds the lock.
-const LOCKED: u64 = 1;
+/// Makes a tag or a cookie unlike the data that programs leave in memory.
+const SALT: u64 = 0x2d35_8dcc_aa6c_78a5;
 
 /// The calling warp.
 #[derive(Clone, Copy)]
 pub(super) struct Warp<'heap> {
     pub heap: &'heap Heap,
+    /// The warp's part of the area.
+    offset: u32,
+    bytes: u32,
 }
 
 impl<'heap> Warp<'heap> {
     #[inline]
     pub fn calling(heap: &'heap Heap) -> Self {
-        Self { heap }
-    }
-
-    /// The area is shared among the block's warps, rounded up to a power of two.
-    #[inline]
-    fn part_bytes(self) -> usize {
+        // The area is shared among the block's warps, rounded up to a power of two.
         let last_warp = gpu::warp_of(gpu::block_threads() - 1);
-        TeamArea::Stack.bytes() >> (u32::BITS - last_warp.leading_zeros())
+        let bytes = TeamArea::Stack.bytes() as u32 >> (u32::BITS - last_warp.leading_zeros());
+        Self { heap, offset: gpu::warp_of(gpu::thread_index()) * bytes, bytes }
     }
 
     #[inline]
     fn header(self) -> *mut Header {
-        let warp = gpu::warp_of(gpu::thread_index()) as usize;
-        gpu::team_memory(TeamArea::Stack).wrapping_add(warp * self.part_bytes()).cast()
+        gpu::team_memory(TeamArea::Stack).wrapping_add(self.offset as usize).cast()
     }
 
     #[inline]
@@ -57,55 +55,56 @@ impl<'heap> Warp<'heap> {
     /// The memory of the root slot.
     #[inline]
     pub fn root(self) -> (*mut u8, usize) {
-        (self.header().wrapping_add(1).cast(), self.part_bytes() - size_of::<Header>())
+        (self.header().wrapping_add(1).cast(), self.bytes as usize - size_of::<Header>())
     }
 
-    /// Even, never zero, and unlike the data that programs leave in shared memory.
+    /// Tells this warp from every other that is running. It is never zero.
     #[inline]
     pub fn cookie(self) -> u64 {
-        let warp = u64::from(gpu::warp_of(gpu::thread_index()));
-        (gpu::block_identity() ^ warp << 56 ^ 0x2d35_8dcc_aa6c_78a5) << 2 | 2
+        (gpu::block_identity() ^ u64::from(self.offset) << 50 ^ SALT) << 1 | 1
     }
 
     /// Locks the chain for `lanes`, which all call this. Their earlier accesses are then complete.
     #[inline]
     pub fn enter(self, lanes: Lanes) -> Entered<'heap> {
-        let alone = lanes == Lanes::of_warp(gpu::thread_index(), gpu::block_threads());
+        // A block leaves a live tag behind only if it breaks its contract, so the cheap part of its
+        // identity will do.
+        let live_tag = (gpu::launch_id() << 32 | u64::from(gpu::block_id(Axis::X))) ^ SALT;
+        let whole_warp = lanes == Lanes::lowest(gpu::warp_width());
         lanes.sync();
-        let live = if alone {
-            let live = self.tag().load() == self.cookie();
-            lanes.sync();
-            live
+        let live = if whole_warp {
+            self.tag().load() == live_tag
         } else {
-            let live = lanes.caller_leads() && self.lock() == self.cookie();
+            let live = lanes.caller_leads() && self.lock(!live_tag) == live_tag;
             lanes.sync();
             lanes.ballot(live) != Lanes::NONE
         };
         // SAFETY: the lanes hold the lock, or are the whole warp, and `live` is what the tag said.
-        Entered { chain: unsafe { Chain::of(self, live) }, lanes, alone }
+        Entered { chain: unsafe { Chain::of(self, live) }, lanes, live_tag, whole_warp }
     }
 
     /// Returns the tag that the last holder left.
     ///
     /// A holder never waits for another lane of its warp, so this cannot hang in lockstep.
     #[inline]
-    fn lock(self) -> u64 {
-        let locked = self.cookie() | LOCKED;
+    fn lock(self, locked_tag: u64) -> u64 {
         loop {
             // The partner is the release in `Entered::leave`.
-            match self.tag().swap_acquire(locked) {
-                tag if tag == locked => gpu::pause(),
+            match self.tag().swap_acquire(locked_tag) {
+                tag if tag == locked_tag => gpu::pause(),
                 tag => return tag,
             }
         }
     }
 }
 
-/// A chain that a group of lanes has locked. All of them may read it, and their leader changes it.
+/// A chain that a group of lanes has locked. All of them may read it until their next `sync`, after
+/// which their leader may change it.
 pub(super) struct Entered<'heap> {
-    chain: Chain<'heap>,
+    pub chain: Chain<'heap>,
     lanes: Lanes,
-    alone: bool,
+    live_tag: u64,
+    whole_warp: bool,
 }
 
 impl Entered<'_> {
@@ -113,30 +112,13 @@ impl Entered<'_> {
     #[inline]
     pub fn leave(self) {
         if self.lanes.caller_leads() {
-            let warp = self.chain.warp;
-            let tag = if self.chain.is_live() { warp.cookie() } else { 0 };
-            match self.alone {
-                true => warp.tag().store(tag),
+            let tag = if self.chain.is_live() { self.live_tag } else { 0 };
+            match self.whole_warp {
+                true => self.chain.warp.tag().store(tag),
                 // The partner is the swap in `Warp::lock`.
-                false => warp.tag().store_release(tag),
+                false => self.chain.warp.tag().store_release(tag),
             }
         }
         self.lanes.sync();
-    }
-}
-
-impl<'heap> core::ops::Deref for Entered<'heap> {
-    type Target = Chain<'heap>;
-
-    #[inline]
-    fn deref(&self) -> &Self::Target {
-        &self.chain
-    }
-}
-
-impl core::ops::DerefMut for Entered<'_> {
-    #[inline]
-    fn deref_mut(&mut self) -> &mut Self::Target {
-        &mut self.chain
     }
 }

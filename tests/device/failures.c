@@ -33,9 +33,13 @@ int main(int count, char **arguments) {
   int way = 0;
   while (strcmp(arguments[1], names[way]))
     way++;
-#pragma omp target teams distribute parallel for
+  static char *blocks[THREADS];
+#pragma omp target teams distribute parallel for map(from : blocks)
+  for (int i = 0; i < THREADS; i++)
+    blocks[i] = malloc(64);
+#pragma omp target teams distribute parallel for map(to : blocks)
   for (int i = 0; i < THREADS; i++) {
-    char *volatile frame = warpstack_push(40, 1), *volatile block = malloc(64);
+    char *volatile frame = warpstack_push(40, 1), *volatile block = blocks[i];
     while (way == 0)
       warpstack_push(1 << 20, 0);
     if (way == 1)

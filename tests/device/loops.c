@@ -13,13 +13,16 @@ static void check_runs(int length, int times) {
 #define VISIT(i) PRAGMA(omp atomic) runs[i]++
 
 /* In a combined kernel, then in a generic one: twice with nowait, and nested in a dynamic loop. */
-#define TRY(type, ...)                                                                             \
-  do {                                                                                             \
-    type last = 0;                                                                                 \
+#define DEFINE_TRIAL(name, type, ...)                                                              \
+  static void name##_combined(int length) {                                                        \
     PRAGMA(omp target teams distribute parallel for num_teams(5) map(runs) __VA_ARGS__)            \
     for (type i = 0; i < (type)length; i++) {                                                      \
       VISIT(i);                                                                                    \
     }                                                                                              \
+  }                                                                                                \
+  static void name(int length) {                                                                   \
+    type last = 0;                                                                                 \
+    name##_combined(length);                                                                       \
     PRAGMA(omp target map(runs, last)) {                                                           \
       PRAGMA(omp parallel num_threads(45)) {                                                       \
         PRAGMA(omp for nowait __VA_ARGS__)                                                         \
@@ -42,7 +45,16 @@ static void check_runs(int length, int times) {
     }                                                                                              \
     CHECK(last == (type)length);                                                                   \
     check_runs(length, 6);                                                                         \
-  } while (0)
+  }
+
+DEFINE_TRIAL(blocks, int, schedule(static))
+DEFINE_TRIAL(chunks, unsigned, schedule(static, 7))
+DEFINE_TRIAL(huge_chunks, long, schedule(static, 1 << 30))
+DEFINE_TRIAL(dynamic_chunks, unsigned long, schedule(dynamic, 3))
+DEFINE_TRIAL(nonmonotonic_singles, int, schedule(nonmonotonic : dynamic))
+DEFINE_TRIAL(guided_chunks, unsigned, schedule(guided, 2))
+DEFINE_TRIAL(run_time_choice, long, schedule(runtime))
+DEFINE_TRIAL(automatic_choice, int, schedule(auto))
 
 static void ordered(int length) {
   int next = 0;
@@ -56,16 +68,9 @@ static void ordered(int length) {
 
 int main(void) {
   const int lengths[] = {0, 1, 44, 129, MOST};
-  for (int at = 0; at < COUNT(lengths); at++) {
-    const int length = lengths[at];
-    TRY(int, schedule(static));
-    TRY(unsigned, schedule(static, 7));
-    TRY(long, schedule(static, 1 << 30));
-    TRY(unsigned long, schedule(dynamic, 3));
-    TRY(int, schedule(nonmonotonic : dynamic));
-    TRY(unsigned, schedule(guided, 2));
-    TRY(long, schedule(runtime));
-    TRY(int, schedule(auto));
-    ordered(length);
-  }
+  void (*const trials[])(int) = {blocks, chunks, huge_chunks, dynamic_chunks, nonmonotonic_singles,
+                                 guided_chunks, run_time_choice, automatic_choice, ordered};
+  for (int length = 0; length < COUNT(lengths); length++)
+    for (int trial = 0; trial < COUNT(trials); trial++)
+      trials[trial](lengths[length]);
 }

@@ -134,7 +134,7 @@ fn add_stack_cycles(programs: &mut Programs) -> Result<()> {
     const SOURCE: &str = "benches/stack_cycles.cpp";
     let mut interfaces = vec![
         ("openmp", "OpenMP, clang 22", programs.openmp(SOURCE, &["-O2"], None)),
-        ("clang-cuda", "CUDA, clang", programs.clang_cuda(SOURCE)?),
+        ("clang-cuda", "CUDA, clang", programs.clang_cuda(SOURCE, Variant::default())?),
         ("nvcc", "CUDA, nvcc", programs.nvcc(SOURCE, Some(Variant::default()))?),
     ];
     if let Some(clang) = old_clang(12)? {
@@ -155,38 +155,54 @@ fn add_stack_cycles(programs: &mut Programs) -> Result<()> {
 }
 
 fn add_allocators(programs: &mut Programs, adapters: &[PathBuf]) -> Result<()> {
+    const SOURCE: &str = "benches/cuda/heap.cu";
     let own =
         |name: &str| workspace::root().join("benches/cuda/adapters").join(name).with_extension("h");
-    let no_reclaim = Variant { heap: Heap::NoReclaim, checked: false };
+    let (ours, no_reclaim) = (own("slab_heap"), Variant { heap: Heap::NoReclaim, checked: false });
     let mut allocators = vec![
-        ("warpstack".to_owned(), own("slab_heap"), Some(Variant::default()), Role::Subject),
-        ("no-reclaim".into(), own("slab_heap"), Some(no_reclaim), Role::Reference),
-        ("floor".into(), own("floor"), None, Role::Reference),
-        ("cuda-malloc".into(), own("cuda_malloc"), None, Role::Rival),
+        (
+            "warpstack".to_owned(),
+            ours.clone(),
+            programs.clang_cuda(SOURCE, Variant::default())?,
+            Role::Subject,
+        ),
+        (
+            "warpstack-nvcc".into(),
+            ours.clone(),
+            programs.nvcc(SOURCE, Some(Variant::default()))?,
+            Role::Reference,
+        ),
+        (
+            "no-reclaim".into(),
+            ours.clone(),
+            programs.clang_cuda(SOURCE, no_reclaim)?,
+            Role::Reference,
+        ),
+        ("floor".into(), own("floor"), programs.nvcc(SOURCE, None)?, Role::Reference),
+        ("cuda-malloc".into(), own("cuda_malloc"), programs.nvcc(SOURCE, None)?, Role::Rival),
     ];
     for adapter in adapters {
         let path = adapter
             .canonicalize()
             .with_context(|| format!("cannot find the adapter {}", adapter.display()))?;
-        allocators.push((stem(adapter), path, None, Role::Rival));
-    }
-    for (name, adapter, variant, role) in allocators {
-        let program = format!("heap-{name}");
-        let mut command = programs.nvcc("benches/cuda/heap.cu", variant)?;
-        command
-            .arg("--pre-include")
-            .arg(workspace::root().join("tests/device/check.h"))
-            .arg("--pre-include")
-            .arg(&adapter);
-        let options = adapter.with_extension("flags");
+        let (mut command, options) = (programs.nvcc(SOURCE, None)?, path.with_extension("flags"));
         if options.exists() {
             command.arg("--options-file").arg(options);
         }
+        allocators.push((stem(adapter), path, command, Role::Rival));
+    }
+    for (name, adapter, mut command, role) in allocators {
+        let program = format!("heap-{name}");
+        command
+            .arg("-include")
+            .arg(workspace::root().join("tests/device/check.h"))
+            .arg("-include")
+            .arg(&adapter);
         programs.add(&program, [command]);
         let tables: [(&str, &[&str]); 3] = [
             ("Allocate and free (ms)", &MAIN_HEAP_WORKLOADS),
             ("Allocate and free, further workloads (ms)", &FURTHER_HEAP_WORKLOADS),
-            ("Memory held", if variant.is_some() { &HEAP_MEMORY_FIGURES } else { &[] }),
+            ("Memory held", if role == Role::Subject { &HEAP_MEMORY_FIGURES } else { &[] }),
         ];
         for (table, workloads) in tables {
             // Each has a process of its own, so that one crash loses one figure.

@@ -143,7 +143,11 @@ fn add_examples(programs: &mut Programs) -> Result<()> {
         programs.nvcc("examples/cuda.cu", Some(Variant::default()))?,
         passes(),
     );
-    programs.add_run("example-clang-cuda", programs.clang_cuda("examples/cuda.cu")?, passes());
+    programs.add_run(
+        "example-clang-cuda",
+        programs.clang_cuda("examples/cuda.cu", Variant::default())?,
+        passes(),
+    );
     // The host's copy of the kernel is never run, so it needs no Rust functions.
     let mut rust =
         programs.openmp("examples/rust/main.c", &["-O2", "-fopenmp-offload-mandatory"], None);

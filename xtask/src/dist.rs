@@ -48,12 +48,16 @@ pub fn build(variants: &[Variant]) -> Result<()> {
     if dist.exists() {
         fs::remove_dir_all(&dist)?;
     }
-    for folder in ["bin", "include", "lib", stand_in::FOLDER] {
+    for folder in ["bin", "include", "lib"] {
         fs::create_dir_all(dist.join(folder))?;
     }
     run(cargo().args(["build", "--quiet", "--release", "--package", "warpstack-cli"]))?;
     fs::copy(release.join("warpstack"), dist.join("bin/warpstack"))?;
-    std::os::unix::fs::symlink("../bin/warpstack", dist.join(stand_in::FOLDER).join("ptxas"))?;
+    let stand_ins = dist.join(stand_in::FOLDER).join("bin");
+    fs::create_dir_all(&stand_ins)?;
+    for tool in stand_in::TOOLS {
+        std::os::unix::fs::symlink("../../bin/warpstack", stand_ins.join(tool))?;
+    }
     write_host_library(&clang, &dist.join("lib/libwarpstack.a"))?;
     fs::copy(workspace::root().join("include/warpstack.h"), dist.join("include/warpstack.h"))?;
     crate::parallel::map(variants, |&variant| {

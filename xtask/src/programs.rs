@@ -9,7 +9,7 @@ use std::process::Command;
 use warpstack_cli::clang::{self, Clang};
 use warpstack_cli::compile::joined;
 use warpstack_cli::variant::Variant;
-use warpstack_cli::{cuda, process, setup};
+use warpstack_cli::{cuda, process, setup, stand_in};
 
 /// The files of `folder`, in the checkout, that are C or C++ programs.
 pub fn sources_in(folder: &str) -> Result<Vec<PathBuf>> {
@@ -104,8 +104,8 @@ impl Programs {
         Ok(command)
     }
 
-    /// clang on `source` as CUDA.
-    pub fn clang_cuda(&self, source: &str) -> Result<Command> {
+    /// clang on `source` as CUDA, linking `variant`.
+    pub fn clang_cuda(&self, source: &str, variant: Variant) -> Result<Command> {
         let cuda = cuda::find()?;
         // clang includes this header of cuRAND, which a minimal toolkit lacks and these programs do not use.
         let stand_ins = workspace::target().join("cuda-stand-ins");
@@ -123,9 +123,12 @@ impl Programs {
         command
             .arg(format!("--offload-arch={}", self.architecture))
             .arg(joined("--cuda-path=", &cuda));
+        command.arg("-Xoffload-linker").arg(joined("--cuda-path=", dist().join(stand_in::FOLDER)));
         command.arg(joined("-I", dist().join("include"))).arg("-idirafter").arg(stand_ins);
         command.args(["-x", "cuda"]).arg(workspace::root().join(source));
-        command.arg("-Xoffload-linker").arg(dist().join("lib/libwarpstack-nvptx.a"));
+        command
+            .arg("-Xoffload-linker")
+            .arg(variant.libraries(&dist()).join("libwarpstack-nvptx.a"));
         command.arg(joined("-L", cuda.join("lib64"))).arg("-lcudart_static");
         Ok(command)
     }

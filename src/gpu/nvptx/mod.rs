@@ -44,6 +44,9 @@ macro_rules! special_register {
     }};
 }
 
+/// An integer with a bit for each lane.
+pub(super) type LaneBits = u32;
+
 /// The lanes in a warp.
 #[inline]
 pub fn warp_width() -> u32 {
