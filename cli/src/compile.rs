@@ -2,7 +2,7 @@
 
 use crate::clang::Clang;
 use crate::variant::{Heap, Variant};
-use crate::{cuda, old_clang, process, stand_in};
+use crate::{cuda, old_clang, process, simulate, stand_in};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::ValueEnum;
 use std::ffi::{OsStr, OsString};
@@ -23,6 +23,8 @@ pub enum Language {
 pub struct Request {
     /// The build of the runtime.
     pub variant: Variant,
+    /// Whether the kernels are for the simulator.
+    pub simulate: bool,
     /// The arguments that are clang's.
     pub arguments: Vec<OsString>,
 }
@@ -33,6 +35,7 @@ impl Request {
         let mut request = Self::default();
         for argument in arguments {
             match argument.to_str().and_then(|text| text.strip_prefix("--warpstack-")) {
+                None if argument == simulate::FLAG => request.simulate = true,
                 None => request.arguments.push(argument),
                 Some("checked") => request.variant.checked = true,
                 Some(flag) => {
@@ -62,6 +65,11 @@ impl Request {
         self.arguments
             .iter()
             .any(|argument| argument == "-" || !argument.as_encoded_bytes().starts_with(b"-"))
+    }
+
+    /// Whether the user chose a GPU. A response file may do so too.
+    pub fn names_gpu(&self) -> bool {
+        ["--offload-arch", "-fopenmp-targets", "@"].iter().any(|flag| self.value_of(flag).is_some())
     }
 
     /// The CUDA tools that the user named, or else those that can be found.
@@ -113,6 +121,9 @@ pub fn run(language: Language, request: Request) -> Result<ExitStatus> {
     let libraries = request.variant.libraries(&prefix);
     // A target region that calls the header is also compiled for the host. This goes after its objects.
     let host_entries = ["-Xlinker".into(), prefix.join("lib/libwarpstack.a").into()];
+    if request.simulate {
+        simulate::check_support(&clang)?;
+    }
     if clang.is_old() {
         return old_clang::run(command, &clang, &libraries, request, host_entries);
     }
@@ -124,17 +135,18 @@ pub fn run(language: Language, request: Request) -> Result<ExitStatus> {
     })?;
     // The user's flags come later, and so can override these.
     command.args(["--start-no-unused-arguments", "-foffload-lto"]);
-    let cuda = request.cuda()?;
-    command.arg(joined("--cuda-path=", &cuda)).env(stand_in::CUDA, cuda);
-    command.arg("-Xoffload-linker").arg(joined("--cuda-path=", prefix.join(stand_in::FOLDER)));
-    command.arg(joined("--libomptarget-nvptx-bc-path=", libraries.join("libomptarget-nvptx.bc")));
-    command.arg("-Xoffload-linker").arg(joined("-L", &libraries));
+    if request.simulate {
+        simulate::add_flags(&mut command, &clang, &prefix, &request)?;
+    } else {
+        let cuda = request.cuda()?;
+        command.arg(joined("--cuda-path=", &cuda)).env(stand_in::CUDA, cuda);
+        command.arg("-Xoffload-linker").arg(joined("--cuda-path=", prefix.join(stand_in::FOLDER)));
+        command
+            .arg(joined("--libomptarget-nvptx-bc-path=", libraries.join("libomptarget-nvptx.bc")));
+        command.arg("-Xoffload-linker").arg(joined("-L", &libraries));
+    }
     command.args(host_library_flags(&host_library)).arg("--end-no-unused-arguments");
-    // A response file may name the GPU too.
-    if ["--offload-arch", "-fopenmp-targets", "@"]
-        .iter()
-        .all(|flag| request.value_of(flag).is_none())
-    {
+    if !request.names_gpu() && !request.simulate {
         command.arg(format!("--offload-arch={}", local_architecture()?));
     }
     command.args(request.arguments).arg("--start-no-unused-arguments");

@@ -7,5 +7,6 @@ pub mod hardware_stack;
 pub mod old_clang;
 pub mod process;
 pub mod setup;
+pub mod simulate;
 pub mod stand_in;
 pub mod variant;

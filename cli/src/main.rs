@@ -7,13 +7,14 @@ use std::path::Path;
 use std::process::ExitCode;
 use warpstack_cli::clang::{self, Clang};
 use warpstack_cli::compile::{self, Language, Request};
-use warpstack_cli::{process, setup, stand_in};
+use warpstack_cli::{process, setup, simulate, stand_in};
 
 const GUIDE: &str = "\
 Example:
   warpstack cc -O2 --offload-arch=sm_90 app.c -o app
 
 Flags of cc and c++ (all others go to clang):
+  --simulate             Run the kernels on a simulated GPU, on this machine's cores
   --warpstack-heap=KIND  slab (the default), no-reclaim or vendor
   --warpstack-checked    Check for overruns and bad pops, at a cost in speed
 
@@ -60,6 +61,9 @@ fn run() -> Result<ExitCode> {
     if let Some(tool) = stand_in::TOOLS.into_iter().find(|tool| Path::new(&program).ends_with(tool))
     {
         return stand_in::run(tool, arguments.collect()).map(process::exit_code);
+    }
+    if Path::new(&program).ends_with(simulate::LINKER) {
+        return simulate::link(arguments.collect()).map(process::exit_code);
     }
     let (language, ClangArguments { arguments }) = match Action::parse() {
         Action::Cc(arguments) => (Language::C, arguments),

@@ -29,7 +29,7 @@ pub const ARCHITECTURE: &str = "WARPSTACK_STAND_IN_ARCHITECTURE";
 /// The environment variable with the path of [`RUNTIME_PTX`].
 pub const RUNTIME: &str = "WARPSTACK_STAND_IN_RUNTIME";
 
-fn told(variable: &str) -> Result<OsString> {
+pub(crate) fn told(variable: &str) -> Result<OsString> {
     env::var_os(variable).context("only `warpstack cc` may run warpstack under this name")
 }
 
@@ -79,7 +79,7 @@ pub fn run(tool: &str, arguments: Vec<OsString>) -> Result<ExitStatus> {
     Ok(status)
 }
 
-fn pattern(text: &str) -> Regex {
+pub(crate) fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
 }
 

@@ -62,12 +62,15 @@ impl Block {
         }
     }
 
-    /// A line for each run of threads that wait for the same thing.
-    pub fn describe(&self) -> String {
-        let states: Vec<_> = self.warps.iter().flat_map(|warp| &warp.states).enumerate().collect();
+    /// A line for each run of threads that wait for the same thing at the same one of `sources`.
+    pub fn describe(&self, sources: impl Iterator<Item = Option<String>>) -> String {
+        let states = self.warps.iter().flat_map(|warp| &warp.states);
+        let states: Vec<_> = states.zip(sources).enumerate().collect();
         let mut text = String::new();
         for run in states.chunk_by(|first, second| first.1 == second.1) {
-            let place = match run[0].1 {
+            let (state, source) = &run[0].1;
+            let source = source.as_ref().map(|source| format!(", in {source}")).unwrap_or_default();
+            let place = match state {
                 LaneState::Exited => continue,
                 LaneState::Runnable => "spinning, or held up by a lane that spins".into(),
                 LaneState::Gathering(site, _) => format!("held up at {site} by a lane that spins"),
@@ -80,7 +83,7 @@ impl Block {
                 }
             };
             let (first, last) = (run[0].0, run[run.len() - 1].0);
-            writeln!(text, "  block {}, threads {first} to {last}: {place}", self.index)
+            writeln!(text, "  block {}, threads {first} to {last}: {place}{source}", self.index)
                 .expect("writing to a string");
         }
         text

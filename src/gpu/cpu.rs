@@ -6,6 +6,7 @@ use super::atomic::{DeviceWord, ProgramWord, TeamWord, Update};
 use super::{Axis, Lanes, TeamArea, message};
 use core::cell::{Cell, UnsafeCell};
 use core::ffi::{CStr, c_char};
+use core::ops::Range;
 use core::panic::Location;
 use core::sync::atomic::{AtomicU32, AtomicU64, Ordering::Release, Ordering::SeqCst, fence};
 use std::string::String;
@@ -33,6 +34,22 @@ pub struct Place {
     pub multiprocessor: u32,
 }
 
+/// The sizes of a launch along each [`Axis`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Extents {
+    /// In threads.
+    pub block: [u32; 3],
+    /// In blocks.
+    pub grid: [u32; 3],
+}
+
+impl Extents {
+    /// Those of a launch with one dimension.
+    pub fn flat(place: Place) -> Self {
+        Self { block: [place.block_threads, 1, 1], grid: [place.grid_blocks, 1, 1] }
+    }
+}
+
 /// Whom a barrier waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Barrier {
@@ -48,10 +65,16 @@ pub enum Barrier {
 pub trait Machine {
     /// The lane's place.
     fn place(&self) -> Place;
+    /// The launch's sizes.
+    fn extents(&self) -> Extents {
+        Extents::flat(self.place())
+    }
     /// The block's shared memory.
     fn team_memory(&self) -> *mut TeamMemory;
     /// Called in each turn of a loop that waits for another thread.
     fn pause(&self);
+    /// Called when the lane has done what another may be spinning for.
+    fn progress(&self) {}
     /// Ends the kernel.
     fn stop(&self, message: String) -> !;
     /// Called before every atomic operation: the points where other threads can be seen to run.
@@ -69,12 +92,13 @@ pub trait Machine {
         core::ptr::null_mut()
     }
     /// What the host library wrote about the device.
-    fn device_environment(&self) -> *const u64 {
-        static UNWRITTEN: [u64; 6] = [0; 6];
-        UNWRITTEN.as_ptr()
+    fn device_environment(&self) -> Option<*const u64> {
+        None
     }
     /// Waits at a barrier.
     fn barrier(&self, _barrier: Barrier) {}
+    /// Tells a memory checker whether the program may touch `bytes`.
+    fn set_accessible(&self, _bytes: Range<*mut u8>, _accessible: bool) {}
 }
 
 /// One block's shared memory: every [`TeamArea`].
@@ -155,24 +179,33 @@ pub fn lane() -> u32 {
     place.thread & (place.warp_width - 1)
 }
 
+/// The position along `axis` of item number `index` in a box of `sizes`.
+fn coordinate(index: u32, sizes: [u32; 3], axis: Axis) -> u32 {
+    match (sizes, axis) {
+        ([_, 1, 1], Axis::X) => index,
+        ([_, 1, 1], _) => 0,
+        _ => index / sizes[..axis as usize].iter().product::<u32>() % sizes[axis as usize],
+    }
+}
+
 /// The caller's place in its block.
 pub fn thread_id(axis: Axis) -> u32 {
-    if axis == Axis::X { machine().place().thread } else { 0 }
+    coordinate(machine().place().thread, machine().extents().block, axis)
 }
 
 /// The threads in the block.
 pub fn block_size(axis: Axis) -> u32 {
-    if axis == Axis::X { machine().place().block_threads } else { 1 }
+    machine().extents().block[axis as usize]
 }
 
 /// The block's place in the grid.
 pub fn block_id(axis: Axis) -> u32 {
-    if axis == Axis::X { machine().place().block } else { 0 }
+    coordinate(machine().place().block, machine().extents().grid, axis)
 }
 
 /// The blocks in the grid.
 pub fn grid_size(axis: Axis) -> u32 {
-    if axis == Axis::X { machine().place().grid_blocks } else { 1 }
+    machine().extents().grid[axis as usize]
 }
 
 /// A number that differs between launches.
@@ -187,7 +220,7 @@ pub fn multiprocessor() -> u32 {
 
 /// The warp's place on its multiprocessor, as a hint.
 pub fn warp_seat() -> u32 {
-    thread_id(Axis::X) / warp_width()
+    machine().place().thread / warp_width()
 }
 
 /// The time on a clock that all threads share.
@@ -198,6 +231,17 @@ pub fn nanoseconds() -> u64 {
 /// Lets other lanes and warps run. Every loop that waits calls it.
 pub fn pause() {
     machine().pause();
+}
+
+/// Lets other lanes run before an atomic operation of the program's own, which is not a wait.
+pub fn program_step() {
+    machine().progress();
+    machine().step();
+}
+
+/// Tells a memory checker, if one runs the simulator, whether the program may touch `ranges`.
+pub fn set_accessible(ranges: impl IntoIterator<Item = Range<*mut u8>>, accessible: bool) {
+    ranges.into_iter().for_each(|bytes| machine().set_accessible(bytes, accessible));
 }
 
 /// The start of one area of the block's shared memory.
@@ -213,7 +257,8 @@ pub fn dynamic_team_memory() -> *mut u8 {
 
 /// The 48 bytes that the host library writes when it loads the image.
 pub fn device_environment() -> *const u64 {
-    machine().device_environment()
+    static UNWRITTEN: [u64; 6] = [0; 6];
+    machine().device_environment().unwrap_or(UNWRITTEN.as_ptr())
 }
 
 /// Waits for all of the block's running threads, which must all make this very call.
@@ -272,25 +317,31 @@ pub(super) fn active_lanes() -> Lanes {
     machine().active_lanes(Location::caller())
 }
 
+/// As hardware does, ignores the lanes of a mask that the warp does not have.
+fn existing(lanes: Lanes) -> Lanes {
+    let Place { thread, block_threads, .. } = machine().place();
+    Lanes(lanes.0 & Lanes::of_warp(thread, block_threads).0)
+}
+
 pub(super) fn sync(lanes: Lanes) {
-    machine().exchange(lanes, 0, &mut |_| {});
+    machine().exchange(existing(lanes), 0, &mut |_| {});
 }
 
 pub(super) fn ballot(lanes: Lanes, vote: bool) -> Lanes {
     let alike = matching(lanes, vote.into());
-    if vote { alike } else { lanes.without(alike) }
+    if vote { alike } else { existing(lanes).without(alike) }
 }
 
 pub(super) fn shuffle(lanes: Lanes, value: u32, source: u32) -> u32 {
     let mut result = 0;
-    machine().exchange(lanes, value.into(), &mut |values| {
+    machine().exchange(existing(lanes), value.into(), &mut |values| {
         result = values[source as usize % values.len()]
     });
     result as u32
 }
 
 pub(super) fn matching(lanes: Lanes, key: u64) -> Lanes {
-    let mut alike = 0;
+    let (lanes, mut alike) = (existing(lanes), 0);
     machine().exchange(lanes, key, &mut |keys| {
         alike = lanes.iter().map(|lane| u64::from(keys[lane as usize] == key) << lane).sum();
     });
@@ -362,7 +413,14 @@ pub(super) fn program_store(word: &ProgramWord, value: u32) {
 }
 
 pub(super) fn program_swap(word: &ProgramWord, value: u32) -> u32 {
-    program_atomic(word).swap(value, SeqCst)
+    let old = program_atomic(word).swap(value, SeqCst);
+    // A loop around `omp_test_lock` waits without saying so, and a lock that changes hands is alive.
+    if old == value {
+        machine().pause()
+    } else {
+        machine().progress()
+    }
+    old
 }
 
 pub(super) fn program_increment(word: &ProgramWord) -> u32 {

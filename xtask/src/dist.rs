@@ -20,16 +20,26 @@ pub fn header_entries() -> Result<Vec<String>> {
 }
 
 /// Writes the header's entries for host threads.
-///
-/// Nothing else is exported: Rust's support code would displace a program's own math library.
 fn write_host_library(clang: &Clang, library: &Path) -> Result<()> {
     run(cargo().args(["rustc", "--quiet", "--release", "--lib", "--crate-type", "staticlib"]))?;
-    let (entries, release) = (header_entries()?, workspace::target().join("release"));
-    let object = release.join("warpstack.o");
+    let built = workspace::target().join("release/libwarpstack.a");
+    write_trimmed_library(clang, &built, &header_entries()?, library)
+}
+
+/// Writes what `entries` need of the static library that rustc `built`.
+///
+/// Nothing else is exported: Rust's support code would displace a program's own math library.
+pub fn write_trimmed_library(
+    clang: &Clang,
+    built: &Path,
+    entries: &[String],
+    library: &Path,
+) -> Result<()> {
+    let object = built.with_extension("o");
     let mut link = Command::new("ld");
     link.args(["-r", "--gc-sections", "--strip-debug"])
         .args(entries.iter().map(|entry| format!("--undefined={entry}")));
-    run(link.arg(release.join("libwarpstack.a")).arg("-o").arg(&object))?;
+    run(link.arg(built).arg("-o").arg(&object))?;
     let mut trim = clang.tool("llvm-objcopy")?;
     trim.args(["--remove-section=.llvmbc", "--remove-section=.llvmcmd"]);
     run(trim
@@ -67,5 +77,5 @@ pub fn build(variants: &[Variant]) -> Result<()> {
         build.write_openmp_libraries(&libraries)?;
         build.write_header_libraries(&libraries, &cuda)
     })?;
-    Ok(())
+    crate::simulator::install(&clang, &dist, variants)
 }

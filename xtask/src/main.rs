@@ -11,6 +11,7 @@ mod plan;
 mod programs;
 mod report;
 mod rust;
+mod simulator;
 mod workspace;
 
 use anyhow::{Result, ensure};

@@ -1,0 +1,115 @@
+//! `--simulate`: kernels are compiled as for a GPU, and linked for the lane simulator.
+//!
+//! clang runs this program in place of its device linker. That has the real one link and optimise
+//! the kernels' IR, and turns the result into an x86-64 library that libomptarget loads as a device.
+
+mod launchers;
+mod module;
+mod refusal;
+mod retarget;
+
+use crate::clang::{self, Clang};
+use crate::compile::{Request, joined};
+use crate::variant::Heap;
+use crate::{process, stand_in};
+use anyhow::{Context, Result, ensure};
+use module::Module;
+use std::ffi::OsString;
+use std::fs;
+use std::path::Path;
+use std::process::{Command, ExitStatus};
+
+/// The flag of `cc` and `c++`.
+pub const FLAG: &str = "--simulate";
+/// clang's device linker, which this program stands in for.
+pub const LINKER: &str = "clang-nvlink-wrapper";
+/// The folder of an installation in which this program has that name.
+pub const LINKER_FOLDER: &str = "libexec/simulator";
+/// A variant's library of the runtime and the simulator, which is linked with the kernels.
+pub const IMAGE_LIBRARY: &str = "libwarpstack-sim-image.a";
+/// The library that is linked with the host's code.
+pub const HOST_LIBRARY: &str = "lib/libwarpstack-sim-host.a";
+/// The function of libomptarget that [`HOST_LIBRARY`] wraps.
+pub const LAUNCH: &str = "__tgt_target_kernel";
+/// What [`IMAGE_LIBRARY`] puts before the names that the host's libraries also have.
+pub const PREFIX: &str = "warpstack_simulated_";
+/// Whether this system can simulate.
+pub const SUPPORTED: bool = cfg!(all(target_arch = "x86_64", target_os = "linux"));
+
+const DEFAULT_GPU: &str = "--offload-arch=sm_90";
+/// Without the CUDA tools, clang assumes a PTX too old for its GPUs.
+const PTX: &str = "--cuda-feature=+ptx88";
+/// The environment variable with the path of the chosen variant's [`IMAGE_LIBRARY`].
+const RUNTIME: &str = "WARPSTACK_STAND_IN_SIMULATOR";
+
+/// Adds to `command`, which runs `clang`, the flags that come before the user's.
+pub fn add_flags(
+    command: &mut Command,
+    clang: &Clang,
+    prefix: &Path,
+    request: &Request,
+) -> Result<()> {
+    ensure!(
+        request.variant.heap != Heap::Vendor,
+        "{FLAG} cannot use --warpstack-heap=vendor, because NVIDIA's malloc runs only on a GPU"
+    );
+    command.env(clang::CHOICE, &clang.path);
+    command.env(RUNTIME, request.variant.libraries(prefix).join(IMAGE_LIBRARY));
+    // The last flag keeps variables in the debug information of optimised kernels.
+    command.args(["-nogpulib", PTX, "-Xarch_device", "--cuda-noopt-device-debug"]);
+    for flag in [PTX.into(), joined("-B", prefix.join(LINKER_FOLDER))] {
+        command.arg("-Xlinker").arg(joined("--device-compiler=", flag));
+    }
+    command.arg(format!("-Wl,--wrap={LAUNCH},--undefined=__wrap_{LAUNCH}"));
+    command.arg("-Xlinker").arg(prefix.join(HOST_LIBRARY));
+    if !request.names_gpu() {
+        command.arg(DEFAULT_GPU);
+    }
+    Ok(())
+}
+
+/// Fails unless `clang` can build simulated programs here.
+pub fn check_support(clang: &Clang) -> Result<()> {
+    ensure!(SUPPORTED, "{FLAG} works only on x86-64 Linux");
+    ensure!(
+        !clang.is_old(),
+        "{FLAG} needs clang {}, not clang {}",
+        clang::PREFERRED,
+        clang.version
+    );
+    Ok(())
+}
+
+/// Acts as [`LINKER`].
+pub fn link(arguments: Vec<OsString>) -> Result<ExitStatus> {
+    let (runtime, clang) = (stand_in::told(RUNTIME)?, Clang::chosen()?);
+    let image = arguments.iter().skip_while(|&argument| argument != "-o").nth(1);
+    let image = image.context("the device link has no output")?;
+    let linked = process::status(clang.tool(LINKER)?.args(&arguments).arg("--lto-emit-llvm"))?;
+    if !linked.success() {
+        return Ok(linked);
+    }
+    // The GPU's back end would pack variadic arguments, and the front end has counted on that.
+    let passes = ["-passes=expand-variadics,strip-dead-prototypes", "-S"];
+    let mut opt = clang.tool("opt")?;
+    let ir =
+        process::output(opt.args(passes).arg("-expand-variadics-override=lowering").arg(image))?;
+    let listing = ["--defined-only", "--extern-only", "--just-symbol-name"];
+    let exports = process::output(clang.tool("llvm-nm")?.args(listing).arg(&runtime))?;
+
+    let module = Module::new(&ir, exports.lines().collect());
+    refusal::check(&module)?;
+    let work = tempfile::tempdir()?;
+    let [source, object] = ["kernels.ll", "kernels.o"].map(|name| work.path().join(name));
+    fs::write(&source, retarget::for_x86(&module) + &launchers::for_kernels(&module))?;
+    // Only the back end runs: the optimiser knows nothing of lanes that take turns on one thread.
+    let level = if arguments.contains(&"-plugin-opt=O0".into()) { "-O0" } else { "-O2" };
+    let mut llc = clang.tool("llc")?;
+    llc.args([level, "-relocation-model=pic", "-filetype=obj"]);
+    process::output(llc.arg(source).arg("-o").arg(&object))?;
+    let mut link = Command::new(&clang.path);
+    // Each device has an image of its own, which must not use another's runtime or the host's.
+    link.args(["-shared", "-Wl,-Bsymbolic,-z,defs"]).arg(object).arg(runtime);
+    link.arg(format!("-Wl,-fini={PREFIX}remove_file"));
+    process::status(link.args(["-lm", "-o"]).arg(image))
+}
