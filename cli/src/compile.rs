@@ -108,7 +108,7 @@ pub fn host_library_flags(folder: &Path) -> Vec<OsString> {
 }
 
 /// Runs the chosen clang.
-pub fn run(language: Language, request: Request) -> Result<ExitStatus> {
+pub fn run(language: Language, mut request: Request) -> Result<ExitStatus> {
     let (clang, prefix) = (Clang::chosen()?, installation()?);
     let mut command = Command::new(&clang.path);
     if language == Language::Cxx {
@@ -136,7 +136,7 @@ pub fn run(language: Language, request: Request) -> Result<ExitStatus> {
     // The user's flags come later, and so can override these.
     command.args(["--start-no-unused-arguments", "-foffload-lto"]);
     if request.simulate {
-        simulate::add_flags(&mut command, &clang, &prefix, &request)?;
+        simulate::add_flags(&mut command, &clang, &prefix, &mut request)?;
     } else {
         let cuda = request.cuda()?;
         command.arg(joined("--cuda-path=", &cuda)).env(stand_in::CUDA, cuda);

@@ -8,13 +8,13 @@ use warpstack_cli::clang::Clang;
 use warpstack_cli::variant::Variant;
 
 /// The tests that every supported clang can compile.
-const PORTABLE: [&str; 4] = ["loops.c", "reductions.c", "regions.c", "sharing.c"];
+pub const PORTABLE: [&str; 4] = ["loops.c", "reductions.c", "regions.c", "sharing.c"];
 
-fn passes() -> Purpose {
+pub fn passes() -> Purpose {
     Purpose::Passes(String::new())
 }
 
-fn test_source(file: &str) -> std::path::PathBuf {
+pub fn test_source(file: &str) -> std::path::PathBuf {
     ["tests/device", file].iter().collect()
 }
 
@@ -68,7 +68,7 @@ pub fn add(programs: &mut Programs, old_clangs: &[u32]) -> Result<()> {
 }
 
 /// Three translation units, one of them in a static library.
-fn add_units(programs: &mut Programs, level: &str, lto: &str) -> Result<()> {
+pub fn add_units(programs: &mut Programs, level: &str, lto: &str) -> Result<()> {
     let name = format!("units{level}{lto}");
     let work = workspace::target().join("objects").join(&name);
     std::fs::create_dir_all(&work)?;
@@ -114,7 +114,7 @@ fn add_variants(programs: &mut Programs) {
     }
 }
 
-fn add_failures(programs: &mut Programs) {
+pub fn add_failures(programs: &mut Programs) {
     programs.add("failures", [programs.openmp(test_source("failures.c"), &["-O2"], None)]);
     programs.add(
         "checked-failures",

@@ -11,6 +11,7 @@ mod plan;
 mod programs;
 mod report;
 mod rust;
+mod simulated_tests;
 mod simulator;
 mod workspace;
 
@@ -27,7 +28,7 @@ use warpstack_cli::{cuda, process};
 enum Task {
     /// Writes the command, the libraries and the header to target/dist
     Dist,
-    /// Builds an OpenMP example and runs it on the GPU, or runs the stack on the simulator
+    /// Builds an OpenMP example and runs it on the GPU, or on the simulator if there is none
     Demo,
     /// Runs the lints and all tests; those that need a GPU are only linked if there is none
     Test {
@@ -87,18 +88,15 @@ impl Target {
 
 fn demo() -> Result<()> {
     dist::build(&[Variant::default()])?;
-    let mut programs = Programs::new(workspace::target().join("demo"), None)?;
+    let folder = workspace::target().join("demo");
+    let mut programs = match cuda::gpu_architecture() {
+        Some(_) => Programs::new(folder, None)?,
+        None => Programs::simulated(folder)?,
+    };
     let example = programs.folder.join("escaping_local");
     programs.add("escaping_local", [programs.openmp("examples/escaping_local.c", &["-O2"], None)]);
     programs.build(&[])?;
-    if cuda::gpu_architecture().is_some() {
-        return process::run(Command::new(example).env("OMP_TARGET_OFFLOAD", "MANDATORY"));
-    }
-    println!(
-        "Linked {}, but this machine has no GPU. Running the stack on the simulator instead.",
-        example.display()
-    );
-    process::run(workspace::cargo().args(["run", "--quiet", "--example", "simulated_stack"]))
+    process::run(Command::new(example).env("OMP_TARGET_OFFLOAD", "MANDATORY"))
 }
 
 fn run() -> Result<()> {
@@ -114,6 +112,9 @@ fn run() -> Result<()> {
             dist::build(&every_variant)?;
             if target.pack.is_none() && target.filters.is_empty() {
                 checks::run()?;
+            }
+            if target.pack.is_none() {
+                simulated_tests::run(&target.filters)?;
             }
             target
                 .build_and_run("device-tests", |programs| device_tests::add(programs, &old_clangs))

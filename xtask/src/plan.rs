@@ -52,10 +52,12 @@ impl Run {
     }
 
     pub fn label(&self) -> String {
-        [std::slice::from_ref(&self.program), &self.arguments].concat().join(" ")
+        let settings: Vec<_> =
+            self.environment.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        [&settings, std::slice::from_ref(&self.program), &self.arguments].concat().join(" ")
     }
 
-    fn execute(&self, folder: &Path, limit: Duration) -> Result<Outcome> {
+    pub fn execute(&self, folder: &Path, limit: Duration) -> Result<Outcome> {
         let log = tempfile::NamedTempFile::new()?;
         let stream = File::options().append(true).open(log.path())?;
         let inherited = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();

@@ -48,6 +48,8 @@ pub fn old_clang(version: u32) -> Result<Option<Clang>> {
 pub struct Programs {
     pub folder: PathBuf,
     pub architecture: String,
+    /// Whether OpenMP programs are built for the simulator.
+    simulated: bool,
     /// Each program's commands, to be run in order.
     builds: Vec<(String, Vec<Command>)>,
     runs: Vec<Run>,
@@ -62,9 +64,15 @@ impl Programs {
         Ok(Self {
             folder: folder.canonicalize()?,
             architecture,
+            simulated: false,
             builds: Vec::new(),
             runs: Vec::new(),
         })
+    }
+
+    /// OpenMP programs that run on the simulator.
+    pub fn simulated(folder: PathBuf) -> Result<Self> {
+        Ok(Self { simulated: true, ..Self::new(folder, Some("sm_90".into()))? })
     }
 
     /// `warpstack cc` or `c++` on `source`, which is relative to the checkout.
@@ -79,6 +87,7 @@ impl Programs {
         command
             .arg(if is_cxx { "c++" } else { "cc" })
             .arg(format!("--offload-arch={}", self.architecture));
+        command.args(self.simulated.then_some(warpstack_cli::simulate::FLAG));
         command.args(flags).arg(workspace::root().join(source));
         match clang {
             Some(clang) => command.env(clang::CHOICE, &clang.path),
@@ -160,7 +169,7 @@ impl Programs {
         eprintln!(
             "building {} programs for {} in {}",
             self.builds.len(),
-            self.architecture,
+            if self.simulated { "the simulator" } else { &self.architecture },
             self.folder.display()
         );
         let builds: Vec<_> =

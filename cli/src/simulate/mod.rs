@@ -36,7 +36,8 @@ pub const PREFIX: &str = "warpstack_simulated_";
 /// Whether this system can simulate.
 pub const SUPPORTED: bool = cfg!(all(target_arch = "x86_64", target_os = "linux"));
 
-const DEFAULT_GPU: &str = "--offload-arch=sm_90";
+const GPU: &str = "--offload-arch=";
+const DEFAULT_GPU: &str = "sm_90";
 /// Without the CUDA tools, clang assumes a PTX too old for its GPUs.
 const PTX: &str = "--cuda-feature=+ptx88";
 /// The environment variable with the path of the chosen variant's [`IMAGE_LIBRARY`].
@@ -47,12 +48,21 @@ pub fn add_flags(
     command: &mut Command,
     clang: &Clang,
     prefix: &Path,
-    request: &Request,
+    request: &mut Request,
 ) -> Result<()> {
     ensure!(
         request.variant.heap != Heap::Vendor,
         "{FLAG} cannot use --warpstack-heap=vendor, because NVIDIA's malloc runs only on a GPU"
     );
+    let gpus = request.arguments.iter().filter_map(|flag| flag.to_str()?.strip_prefix(GPU));
+    for gpu in gpus.flat_map(|gpus| gpus.split(',')) {
+        ensure!(
+            gpu.starts_with("sm_"),
+            "{FLAG} needs an NVIDIA GPU such as sm_90, or none, not {gpu}"
+        );
+    }
+    // Without link-time optimisation, clang would turn kernels into machine code for the GPU.
+    request.arguments.retain(|flag| flag != "-fno-offload-lto");
     command.env(clang::CHOICE, &clang.path);
     command.env(RUNTIME, request.variant.libraries(prefix).join(IMAGE_LIBRARY));
     // The last flag keeps variables in the debug information of optimised kernels.
@@ -63,7 +73,7 @@ pub fn add_flags(
     command.arg(format!("-Wl,--wrap={LAUNCH},--undefined=__wrap_{LAUNCH}"));
     command.arg("-Xlinker").arg(prefix.join(HOST_LIBRARY));
     if !request.names_gpu() {
-        command.arg(DEFAULT_GPU);
+        command.arg(joined(GPU, DEFAULT_GPU));
     }
     Ok(())
 }
@@ -85,6 +95,7 @@ pub fn link(arguments: Vec<OsString>) -> Result<ExitStatus> {
     let (runtime, clang) = (stand_in::told(RUNTIME)?, Clang::chosen()?);
     let image = arguments.iter().skip_while(|&argument| argument != "-o").nth(1);
     let image = image.context("the device link has no output")?;
+    arguments.iter().map(Path::new).try_for_each(refusal::check_input)?;
     let linked = process::status(clang.tool(LINKER)?.args(&arguments).arg("--lto-emit-llvm"))?;
     if !linked.success() {
         return Ok(linked);

@@ -4,6 +4,18 @@ use super::module::{Module, NAME};
 use crate::stand_in::pattern;
 use anyhow::{Result, ensure};
 use std::collections::BTreeSet;
+use std::path::Path;
+
+/// Fails if `argument` of the device link is an object of GPU machine code, which the link would drop.
+pub fn check_input(argument: &Path) -> Result<()> {
+    let is_object = argument.extension().is_some_and(|kind| kind == "o" || kind == "cubin");
+    ensure!(
+        !is_object || !std::fs::read(argument).is_ok_and(|bytes| bytes.starts_with(b"\x7fELF")),
+        "{} holds machine code for a GPU; compile its source with --simulate",
+        argument.file_name().unwrap_or_default().to_string_lossy()
+    );
+    Ok(())
+}
 
 /// Why `name`, which the program does not define, cannot be used. `None` if it can.
 fn objection(module: &Module, name: &str) -> Option<&'static str> {

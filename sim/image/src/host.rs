@@ -22,7 +22,7 @@ pub struct Request {
     /// The iterations of the kernel's distributed loop, or 0.
     pub trip_count: u64,
     flags: u64,
-    /// The `num_teams` clause. 0 means none.
+    /// The `num_teams` clause. 0 means none, and -1 that the region has no `teams` construct.
     pub teams: [u32; 3],
     /// The least of the `thread_limit` and `num_threads` clauses. 0 means none.
     pub threads: [u32; 3],

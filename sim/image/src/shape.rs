@@ -55,6 +55,9 @@ pub fn extents(request: &Request, kernel: Option<&Environment>, warp_width: u32)
         return Extents { block: sizes(request.threads), grid: sizes(request.teams) };
     };
     let threads = kernel.threads(given(request.threads[0]), warp_width);
-    let teams = given(request.teams[0]).unwrap_or(kernel.teams(request.trip_count, threads));
+    let teams = match request.teams[0] {
+        0 => kernel.teams(request.trip_count, threads),
+        clause => given(clause).unwrap_or(1),
+    };
     Extents { block: [threads, 1, 1], grid: [teams, 1, 1] }
 }
