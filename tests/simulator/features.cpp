@@ -2,7 +2,6 @@
 #include "../device/check.h"
 #include <cmath>
 #include <complex>
-#include <cstdarg>
 #include <ompx.h>
 
 static void shapes() {
@@ -77,16 +76,6 @@ static void contended_lock() {
 }
 
 #pragma omp declare target
-static double sum(int count, ...) {
-  va_list values;
-  va_start(values, count);
-  double total = 0;
-  while (count--)
-    total += va_arg(values, int) * va_arg(values, double);
-  va_end(values);
-  return total;
-}
-
 struct Constructed {
   int *value = new int(7);
 } constructed;
@@ -97,7 +86,7 @@ static void calculate(double x, double *results) {
                            std::frexp(40 * x, &power), double(power), std::logb(9 * x),
                            double(std::lround(2.5 * x)), double(std::isnan(std::sqrt(-x))),
                            std::abs(std::complex<double>(x, 2) / std::complex<double>(3, x)),
-                           sum(1, 3, x), double(*constructed.value)};
+                           std::cbrt(5 * x), double(*constructed.value)};
   for (int at = 0; at < COUNT(values); at++)
     results[at] = values[at];
 }

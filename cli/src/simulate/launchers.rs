@@ -11,8 +11,9 @@ pub const BODY_SUFFIX: &str = ".lane";
 
 /// The function that shows the simulator each variable in shared memory.
 fn shared_variable_list(module: &Module) -> String {
+    let kind = format!(r"[\[{{<].*?[\]}}>]|%{NAME}|\w+");
     let variables = module.find(&format!(
-        r"(?m)^@({NAME}) = (?:\w+ )*addrspace\(3\) global (.*?) (?:undef|poison|zeroinitializer)\b"
+        r"(?m)^@({NAME}) = (?:\w+ )*addrspace\(3\) global ({kind}) (?:undef|poison|zeroinitializer|null|false|0)"
     ));
     let add = |[name, kind]: [&str; 2]| {
         let size = format!("ptrtoint (ptr getelementptr ({kind}, ptr null, i32 1) to i64)");

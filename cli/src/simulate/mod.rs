@@ -100,11 +100,8 @@ pub fn link(arguments: Vec<OsString>) -> Result<ExitStatus> {
     if !linked.success() {
         return Ok(linked);
     }
-    // The GPU's back end would pack variadic arguments, and the front end has counted on that.
-    let passes = ["-passes=expand-variadics,strip-dead-prototypes", "-S"];
-    let mut opt = clang.tool("opt")?;
-    let ir =
-        process::output(opt.args(passes).arg("-expand-variadics-override=lowering").arg(image))?;
+    let printing = ["-passes=strip-dead-prototypes", "-S"];
+    let ir = process::output(clang.tool("opt")?.args(printing).arg(image))?;
     let listing = ["--defined-only", "--extern-only", "--just-symbol-name"];
     let exports = process::output(clang.tool("llvm-nm")?.args(listing).arg(&runtime))?;
 

@@ -10,7 +10,7 @@ use regex::Captures;
 use std::collections::HashMap;
 
 /// Patterns for whole lines or their starts, with what replaces them.
-const RULES: [(&str, &str); 7] = [
+const RULES: [(&str, &str); 8] = [
     (r"^target datalayout.*", ""),
     (r"^target triple.*", r#"target triple = "x86_64-unknown-linux-gnu""#),
     (r"^(define [^@\n]*) ptx_kernel ", "$1 "),
@@ -21,6 +21,8 @@ const RULES: [(&str, &str); 7] = [
     ),
     // Shared memory is a core's, and the simulator exchanges its contents between blocks.
     (r"^(@\S+ = (?:\w+ )*?)((?:\w*unnamed_addr )?addrspace\(3\) global )", "$1 thread_local $2"),
+    // These only keep a variable alive, and a thread-local one has no address to write in them.
+    (r#"^(@"\S+\$ref" = internal constant ptr addrspace\(3\)) @[^,]+"#, "$1 null"),
     (r"^(!.*emissionKind:) DebugDirectivesOnly", "$1 LineTablesOnly"),
     // An intrinsic's declaration may be renamed to a function's.
     (r"^(declare void @warpstack_simulated_trap\(\)).*", "$1"),
