@@ -64,6 +64,16 @@ impl Request {
             .any(|argument| argument == "-" || !argument.as_encoded_bytes().starts_with(b"-"))
     }
 
+    /// The level at which clang optimises the device link, if it does.
+    fn link_optimisation(&self) -> Option<u32> {
+        match self.value_of("-O") {
+            Some("0") => None,
+            Some("" | "1" | "g") => Some(1),
+            Some("3" | "4" | "fast") => Some(3),
+            _ => Some(2),
+        }
+    }
+
     /// The CUDA tools that the user named, or else those that can be found.
     pub fn cuda(&self) -> Result<PathBuf> {
         self.value_of("--cuda-path=").map_or_else(cuda::find, |path| Ok(path.into()))
@@ -129,6 +139,13 @@ pub fn run(language: Language, request: Request) -> Result<ExitStatus> {
     command.arg("-Xoffload-linker").arg(joined("--cuda-path=", prefix.join(stand_in::FOLDER)));
     command.arg(joined("--libomptarget-nvptx-bc-path=", libraries.join("libomptarget-nvptx.bc")));
     command.arg("-Xoffload-linker").arg(joined("-L", &libraries));
+    if let Some(level) = request.link_optimisation() {
+        // The usual passes leave the stores to runtime state that nothing reads, and so its shared memory.
+        command.args([
+            "-Xoffload-linker",
+            &format!("--lto-newpm-passes=lto<O{level}>,globalopt,function(adce)"),
+        ]);
+    }
     command.args(host_library_flags(&host_library)).arg("--end-no-unused-arguments");
     // A response file may name the GPU too.
     if ["--offload-arch", "-fopenmp-targets", "@"]

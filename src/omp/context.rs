@@ -14,6 +14,7 @@ pub struct Context(u32);
 
 /// A fact about the thread's kernel or task.
 #[derive(Clone, Copy)]
+#[repr(u32)]
 pub enum Flag {
     /// The kernel is SPMD.
     Spmd = 1 << 27,

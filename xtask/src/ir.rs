@@ -17,6 +17,8 @@ pub fn annotate(ir: &str) -> String {
             (r#" "target-(cpu|features)"="[^"]*""#, ""),
             // The optimiser takes this off again wherever it can prove that it is not needed.
             (r"(?m)^(attributes #\d+ = \{)", "$1 convergent"),
+            // A call of assembly has no attribute group.
+            (r#"(asm sideeffect "barrier\.sync.*\)), !srcloc"#, "$1 convergent, !srcloc"),
             // An intrinsic has the right attributes of its own.
             (r"(?m)^( .*call .*@llvm\.[\w.]+\(.*\)) #\d+", "$1"),
             // Only once these are inlined is a region's body called directly.

@@ -12,7 +12,7 @@ pub struct Region {
 #[cfg(target_arch = "nvptx64")]
 impl Region {
     /// The slabs of the embedded region: 1 GiB.
-    pub const SLABS: usize = 1 << 14;
+    pub const SLABS: usize = (1 << 30) / SLAB_BYTES;
     /// The embedded region, with a slab to spare for alignment. It takes no room in the file.
     pub const IN_IMAGE: Self = {
         use core::mem::MaybeUninit;

@@ -1,0 +1,103 @@
+//! What ends up in a program's GPU image.
+
+use crate::{Project, checkout, dist, llvm, output};
+use regex::Regex;
+use std::fs;
+use std::path::PathBuf;
+use warpstack_cli::hardware_stack::UNBOUNDED_KERNEL_STACK;
+
+const PLAIN_LOOP: &str = "void scale(int n, float *x) {
+#pragma omp target teams distribute parallel for map(x[:n])
+  for (int i = 0; i < n; i++) x[i] *= 2;
+}
+int main(void) {}";
+
+impl Project {
+    /// Links `sources` for the H100, and returns the PTX of the link.
+    fn link(&self, sources: &[PathBuf], flags: &[&str]) -> String {
+        output(
+            self.warpstack(["cc", "-O2", "--offload-arch=sm_90", "-save-temps"])
+                .args(flags)
+                .args(sources),
+        );
+        fs::read_to_string(self.path("a.out.nvptx64.sm_90.s")).unwrap()
+    }
+
+    fn image(&self) -> PathBuf {
+        self.path("a.out.nvptx64.sm_90.img")
+    }
+}
+
+fn workload(name: &str) -> [PathBuf; 1] {
+    [checkout("benches/openmp").join(name)]
+}
+
+/// clang copies `libomptarget-nvptx.bc` into each translation unit, and makes its variables private.
+#[test]
+fn translation_units_share_one_copy_of_the_runtimes_state() {
+    assert_eq!(output(llvm("llvm-nm").arg(dist("lib/libomptarget-nvptx.bc"))), "");
+    let sources = ["main.c", "producer.c", "consumer.c"]
+        .map(|name| checkout("tests/device/units").join(name));
+    for lto in ["-foffload-lto", "-fno-offload-lto"] {
+        let project = Project::new();
+        project.link(&sources, &[lto]);
+        let symbols = output(llvm("llvm-nm").arg(project.image()));
+        for state in ["6TABLES", "7SHELVES", "6MEMORY"] {
+            assert_eq!(symbols.matches(state).count(), 1, "{state} with {lto}");
+        }
+    }
+}
+
+#[test]
+fn in_a_plain_loop_the_runtime_vanishes() {
+    let project = Project::new();
+    let ptx = project.link(&[project.write("plain.c", PLAIN_LOOP)], &[]);
+    assert!(ptx.contains(".entry"));
+    for trace in [".shared", ".local", ".func", "warpstack"] {
+        assert!(!ptx.contains(trace), "{trace} is in:\n{ptx}");
+    }
+}
+
+#[test]
+fn the_stack_takes_four_kibibytes_of_shared_memory_and_only_where_a_kernel_pushes() {
+    let area = Regex::new(r"warpstack_stack_area\[(\d+)\]").unwrap();
+    let pushes = Project::new().link(&workload("thread_work_array.c"), &[]);
+    assert_eq!(&area.captures(&pushes).unwrap()[1], "4096");
+    assert!(!area.is_match(&Project::new().link(&workload("list_across_kernels.c"), &[])));
+}
+
+/// Only a compare-and-swap takes a slab from its class.
+#[test]
+fn the_heap_flag_reaches_the_linked_code() {
+    let vendors_malloc = Regex::new(r"\.extern \.func .* malloc\b").unwrap();
+    for (heap, reclaims, calls_vendor) in
+        [("slab", true, false), ("no-reclaim", false, false), ("vendor", true, true)]
+    {
+        let ptx = Project::new()
+            .link(&workload("thread_work_array.c"), &[&format!("--warpstack-heap={heap}")]);
+        assert_eq!(
+            (ptx.contains(".cas."), vendors_malloc.is_match(&ptx)),
+            (reclaims, calls_vendor),
+            "{heap}"
+        );
+    }
+}
+
+#[test]
+fn only_a_kernel_that_may_recurse_gets_the_large_hardware_stack() {
+    let record = regex::bytes::Regex::new(r"(?s-u)\x04\x12\x08\x00....(....)").unwrap();
+    for (name, recurses) in [("divergent_recursion.c", true), ("list_across_kernels.c", false)] {
+        let project = Project::new();
+        project.link(&workload(name), &[]);
+        let image = fs::read(project.image()).unwrap();
+        let largest = record
+            .captures_iter(&image)
+            .map(|found| u32::from_le_bytes(found[1].try_into().unwrap()))
+            .max()
+            .unwrap();
+        assert!(
+            if recurses { largest == UNBOUNDED_KERNEL_STACK } else { largest < 1024 },
+            "{name}: {largest}"
+        );
+    }
+}

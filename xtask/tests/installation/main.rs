@@ -1,0 +1,56 @@
+//! Tests of `target/dist`, which `cargo xtask test` builds first. They need no GPU.
+
+mod command;
+mod header;
+mod linked_image;
+mod shipped_code;
+
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use tempfile::TempDir;
+use warpstack_cli::clang::{self, Clang};
+use warpstack_cli::process;
+
+fn checkout(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
+}
+
+fn dist(path: &str) -> PathBuf {
+    let path = checkout("target/dist").join(path);
+    assert!(path.exists(), "{} is missing; run `cargo xtask dist`", path.display());
+    path
+}
+
+fn output(command: &mut Command) -> String {
+    process::output(command).unwrap()
+}
+
+fn llvm(tool: &str) -> Command {
+    Clang::preferred().unwrap().tool(tool).unwrap()
+}
+
+/// A folder to build in. Its name has a space, as users' folders do.
+struct Project(TempDir);
+
+impl Project {
+    fn new() -> Self {
+        Self(tempfile::Builder::new().prefix("my project").tempdir().unwrap())
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn write(&self, name: &str, text: &str) -> PathBuf {
+        fs::write(self.path(name), text).unwrap();
+        self.path(name)
+    }
+
+    fn warpstack(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
+        let mut command = Command::new(dist("bin/warpstack"));
+        command.current_dir(self.0.path()).env_remove(clang::CHOICE).args(arguments);
+        command
+    }
+}
