@@ -67,6 +67,16 @@ impl Request {
             .any(|argument| argument == "-" || !argument.as_encoded_bytes().starts_with(b"-"))
     }
 
+    /// The level at which clang optimises the device link, if it does.
+    fn link_optimisation(&self) -> Option<u32> {
+        match self.value_of("-O") {
+            Some("0") => None,
+            Some("" | "1" | "g") => Some(1),
+            Some("3" | "4" | "fast") => Some(3),
+            _ => Some(2),
+        }
+    }
+
     /// Whether the user chose a GPU. A response file may do so too.
     pub fn names_gpu(&self) -> bool {
         ["--offload-arch", "-fopenmp-targets", "@"].iter().any(|flag| self.value_of(flag).is_some())
@@ -107,8 +117,18 @@ pub fn host_library_flags(folder: &Path) -> Vec<OsString> {
     flags
 }
 
+/// The folder of the host library of `clang`, which is not an old one.
+pub fn required_host_library(clang: &Clang) -> Result<PathBuf> {
+    clang.host_library().with_context(|| {
+        format!(
+            "{} has no offload library (libomptarget) beside it; install liboffload",
+            clang.path.display()
+        )
+    })
+}
+
 /// Runs the chosen clang.
-pub fn run(language: Language, mut request: Request) -> Result<ExitStatus> {
+pub fn run(language: Language, request: Request) -> Result<ExitStatus> {
     let (clang, prefix) = (Clang::chosen()?, installation()?);
     let mut command = Command::new(&clang.path);
     if language == Language::Cxx {
@@ -122,31 +142,28 @@ pub fn run(language: Language, mut request: Request) -> Result<ExitStatus> {
     // A target region that calls the header is also compiled for the host. This goes after its objects.
     let host_entries = ["-Xlinker".into(), prefix.join("lib/libwarpstack.a").into()];
     if request.simulate {
-        simulate::check_support(&clang)?;
+        return simulate::compile(command, &clang, &prefix, request, host_entries);
     }
     if clang.is_old() {
         return old_clang::run(command, &clang, &libraries, request, host_entries);
     }
-    let host_library = clang.host_library().with_context(|| {
-        format!(
-            "{} has no offload library (libomptarget) beside it; install liboffload",
-            clang.path.display()
-        )
-    })?;
+    let host_library = required_host_library(&clang)?;
     // The user's flags come later, and so can override these.
     command.args(["--start-no-unused-arguments", "-foffload-lto"]);
-    if request.simulate {
-        simulate::add_flags(&mut command, &clang, &prefix, &mut request)?;
-    } else {
-        let cuda = request.cuda()?;
-        command.arg(joined("--cuda-path=", &cuda)).env(stand_in::CUDA, cuda);
-        command.arg("-Xoffload-linker").arg(joined("--cuda-path=", prefix.join(stand_in::FOLDER)));
-        command
-            .arg(joined("--libomptarget-nvptx-bc-path=", libraries.join("libomptarget-nvptx.bc")));
-        command.arg("-Xoffload-linker").arg(joined("-L", &libraries));
+    let cuda = request.cuda()?;
+    command.arg(joined("--cuda-path=", &cuda)).env(stand_in::CUDA, cuda);
+    command.arg("-Xoffload-linker").arg(joined("--cuda-path=", prefix.join(stand_in::FOLDER)));
+    command.arg(joined("--libomptarget-nvptx-bc-path=", libraries.join("libomptarget-nvptx.bc")));
+    command.arg("-Xoffload-linker").arg(joined("-L", &libraries));
+    if let Some(level) = request.link_optimisation() {
+        // The usual passes leave the stores to runtime state that nothing reads, and so its shared memory.
+        command.args([
+            "-Xoffload-linker",
+            &format!("--lto-newpm-passes=lto<O{level}>,globalopt,function(adce)"),
+        ]);
     }
     command.args(host_library_flags(&host_library)).arg("--end-no-unused-arguments");
-    if !request.names_gpu() && !request.simulate {
+    if !request.names_gpu() {
         command.arg(format!("--offload-arch={}", local_architecture()?));
     }
     command.args(request.arguments).arg("--start-no-unused-arguments");

@@ -9,7 +9,7 @@ mod refusal;
 mod retarget;
 
 use crate::clang::{self, Clang};
-use crate::compile::{Request, joined};
+use crate::compile::{Request, host_library_flags, joined, required_host_library};
 use crate::variant::Heap;
 use crate::{process, stand_in};
 use anyhow::{Context, Result, ensure};
@@ -43,13 +43,15 @@ const PTX: &str = "--cuda-feature=+ptx88";
 /// The environment variable with the path of the chosen variant's [`IMAGE_LIBRARY`].
 const RUNTIME: &str = "WARPSTACK_STAND_IN_SIMULATOR";
 
-/// Adds to `command`, which runs `clang`, the flags that come before the user's.
-pub fn add_flags(
-    command: &mut Command,
-    clang: &Clang,
-    prefix: &Path,
-    request: &mut Request,
-) -> Result<()> {
+/// Fails unless `clang` can build what `request` asks for, for the simulator.
+fn check_request(clang: &Clang, request: &Request) -> Result<()> {
+    ensure!(SUPPORTED, "{FLAG} works only on x86-64 Linux");
+    ensure!(
+        !clang.is_old(),
+        "{FLAG} needs clang {}, not clang {}",
+        clang::PREFERRED,
+        clang.version
+    );
     ensure!(
         request.variant.heap != Heap::Vendor,
         "{FLAG} cannot use --warpstack-heap=vendor, because NVIDIA's malloc runs only on a GPU"
@@ -61,33 +63,33 @@ pub fn add_flags(
             "{FLAG} needs an NVIDIA GPU such as sm_90, or none, not {gpu}"
         );
     }
-    // Without link-time optimisation, clang would turn kernels into machine code for the GPU.
-    request.arguments.retain(|flag| flag != "-fno-offload-lto");
+    Ok(())
+}
+
+/// Runs `command`, which is `clang`, to build for the simulator with the installation at `prefix`.
+pub fn compile(
+    mut command: Command,
+    clang: &Clang,
+    prefix: &Path,
+    request: Request,
+    host_entries: [OsString; 2],
+) -> Result<ExitStatus> {
+    check_request(clang, &request)?;
     command.env(clang::CHOICE, &clang.path);
     command.env(RUNTIME, request.variant.libraries(prefix).join(IMAGE_LIBRARY));
+    if !request.names_gpu() {
+        command.arg(joined(GPU, DEFAULT_GPU));
+    }
+    // These come after the user's flags: without LTO, kernels would become the GPU's machine code.
+    command.args(request.arguments).args(["--start-no-unused-arguments", "-foffload-lto"]);
     // The last flag keeps variables in the debug information of optimised kernels.
     command.args(["-nogpulib", PTX, "-Xarch_device", "--cuda-noopt-device-debug"]);
     for flag in [PTX.into(), joined("-B", prefix.join(LINKER_FOLDER))] {
         command.arg("-Xlinker").arg(joined("--device-compiler=", flag));
     }
-    command.arg(format!("-Wl,--wrap={LAUNCH},--undefined=__wrap_{LAUNCH}"));
-    command.arg("-Xlinker").arg(prefix.join(HOST_LIBRARY));
-    if !request.names_gpu() {
-        command.arg(joined(GPU, DEFAULT_GPU));
-    }
-    Ok(())
-}
-
-/// Fails unless `clang` can build simulated programs here.
-pub fn check_support(clang: &Clang) -> Result<()> {
-    ensure!(SUPPORTED, "{FLAG} works only on x86-64 Linux");
-    ensure!(
-        !clang.is_old(),
-        "{FLAG} needs clang {}, not clang {}",
-        clang::PREFERRED,
-        clang.version
-    );
-    Ok(())
+    command.arg(format!("-Wl,--wrap={LAUNCH}")).arg("-Xlinker").arg(prefix.join(HOST_LIBRARY));
+    command.args(host_entries).args(host_library_flags(&required_host_library(clang)?));
+    process::status(command.arg("--end-no-unused-arguments"))
 }
 
 /// Acts as [`LINKER`].
