@@ -3,7 +3,7 @@
 //! The other side of these calls is `sim/image/src/launch.rs`.
 
 use super::PREFIX;
-use super::module::{Function, Module, NAME};
+use super::module::{Function, Module, NAME, size_of_type};
 use crate::stand_in::pattern;
 
 /// Added to a kernel's name, to name the function that each lane runs.
@@ -16,7 +16,7 @@ fn shared_variable_list(module: &Module) -> String {
         r"(?m)^@({NAME}) = (?:\w+ )*addrspace\(3\) global ({kind}) (?:undef|poison|zeroinitializer|null|false|0)"
     ));
     let add = |[name, kind]: [&str; 2]| {
-        let size = format!("ptrtoint (ptr getelementptr ({kind}, ptr null, i32 1) to i64)");
+        let size = size_of_type(kind);
         format!(
             "call void @{PREFIX}add_shared_variable(ptr %list, ptr addrspace(3) @{name}, i64 {size})\n"
         )

@@ -7,6 +7,11 @@ use std::collections::HashSet;
 /// Matches the name of a function or a variable, after its `@`.
 pub const NAME: &str = r#"(?:"[^"]*"|[-\w$.]+)"#;
 
+/// The constant for the size of the type `kind`.
+pub fn size_of_type(kind: &str) -> String {
+    format!("ptrtoint (ptr getelementptr ({kind}, ptr null, i32 1) to i64)")
+}
+
 /// A program's kernels, with all that they use but the runtime.
 pub struct Module<'a> {
     pub ir: &'a str,
@@ -53,6 +58,11 @@ impl Function<'_> {
     /// The line that declares it.
     pub fn header(&self) -> &str {
         self.text.lines().next().unwrap_or_default()
+    }
+
+    /// Its name, without what the optimiser added.
+    pub fn source_name(&self) -> &str {
+        self.name.trim_end_matches(".internalized")
     }
 
     pub fn is_kernel(&self) -> bool {

@@ -38,7 +38,7 @@ pub fn check(module: &Module) -> Result<()> {
     let functions: Vec<_> = module.functions().collect();
     for function in &functions {
         for found in assembly.captures_iter(function.text) {
-            faults.insert(format!("{} has inline PTX: {}", function.name, &found[1]));
+            faults.insert(format!("{} has inline PTX: {}", function.source_name(), &found[1]));
         }
     }
     for [text] in module.find(r#"(?m)^module asm "(.+)""#) {
@@ -48,7 +48,7 @@ pub fn check(module: &Module) -> Result<()> {
         let Some(objection) = objection(module, name) else { continue };
         let uses = |text| symbol.captures_iter(text).any(|found| &found[1] == name);
         let user = functions.iter().find(|function| uses(function.text));
-        let user = user.map_or("a variable", |function| function.name);
+        let user = user.map_or("a variable", |function| function.source_name());
         faults.insert(format!("{user} uses {name}, {objection}"));
     }
     let lines: String = faults.iter().flat_map(|fault| ["\n  ", fault]).collect();

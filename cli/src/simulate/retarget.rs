@@ -4,7 +4,7 @@
 
 use super::PREFIX;
 use super::launchers::BODY_SUFFIX;
-use super::module::{Module, NAME};
+use super::module::{Module, NAME, size_of_type};
 use crate::stand_in::pattern;
 use regex::Captures;
 use std::collections::HashMap;
@@ -68,13 +68,14 @@ fn announce_accesses(ir: &str) -> String {
     ];
     // `syncscope("...")` would otherwise be taken for the end of a constant expression.
     let scoped = pattern(r#"(?m)^( .*) syncscope\("[^"]*"\)"#).replace_all(ir, "$1").into_owned();
-    let ir = forms.iter().fold(scoped, |ir, form| {
-        let size = "ptrtoint (ptr getelementptr (${type}, ptr null, i32 1) to i64)";
-        let call = format!("  call void @{PREFIX}before_read(${{address}}, i64 {size})\n$0");
-        pattern(&format!(r"(?m)^  %\S+ = {form}")).replace_all(&ir, call).into_owned()
-    });
-    let call = format!("  call void @{PREFIX}before_write()\n$0");
-    let ir = pattern(r"(?m)^  store atomic ").replace_all(&ir, call);
+    let announce = |ir: &str, form: &str, call: &str| {
+        // The call takes the access's place in the source, for reports.
+        let line = pattern(&format!(r"(?m)^  {form}.*?(?:(?<source>, !dbg !\d+).*)?$"));
+        line.replace_all(ir, format!("  call void @{PREFIX}{call}${{source}}\n$0")).into_owned()
+    };
+    let read = format!("before_read(${{address}}, i64 {})", size_of_type("${type}"));
+    let ir = forms.iter().fold(scoped, |ir, form| announce(&ir, &format!(r"%\S+ = {form}"), &read));
+    let ir = announce(&ir, "store atomic ", "before_write()");
     format!(
         "{ir}declare void @{PREFIX}before_read(ptr, i64)\ndeclare void @{PREFIX}before_write()\n"
     )
