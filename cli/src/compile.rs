@@ -77,11 +77,6 @@ impl Request {
         }
     }
 
-    /// Whether the user chose a GPU. A response file may do so too.
-    pub fn names_gpu(&self) -> bool {
-        ["--offload-arch", "-fopenmp-targets", "@"].iter().any(|flag| self.value_of(flag).is_some())
-    }
-
     /// The CUDA tools that the user named, or else those that can be found.
     pub fn cuda(&self) -> Result<PathBuf> {
         self.value_of("--cuda-path=").map_or_else(cuda::find, |path| Ok(path.into()))
@@ -163,7 +158,11 @@ pub fn run(language: Language, request: Request) -> Result<ExitStatus> {
         ]);
     }
     command.args(host_library_flags(&host_library)).arg("--end-no-unused-arguments");
-    if !request.names_gpu() {
+    // A response file may name the GPU too.
+    if ["--offload-arch", "-fopenmp-targets", "@"]
+        .iter()
+        .all(|flag| request.value_of(flag).is_none())
+    {
         command.arg(format!("--offload-arch={}", local_architecture()?));
     }
     command.args(request.arguments).arg("--start-no-unused-arguments");

@@ -168,15 +168,20 @@ fn machine() -> &'static dyn Machine {
     MACHINE.get()
 }
 
+/// Where the caller stands in its launch.
+pub fn place() -> Place {
+    machine().place()
+}
+
 /// The lanes in a warp.
 pub fn warp_width() -> u32 {
-    machine().place().warp_width
+    place().warp_width
 }
 
 /// The caller's place in its warp.
 pub fn lane() -> u32 {
-    let place = machine().place();
-    place.thread & (place.warp_width - 1)
+    let Place { thread, warp_width, .. } = place();
+    thread & (warp_width - 1)
 }
 
 /// The position along `axis` of item number `index` in a box of `sizes`.
@@ -190,7 +195,7 @@ fn coordinate(index: u32, sizes: [u32; 3], axis: Axis) -> u32 {
 
 /// The caller's place in its block.
 pub fn thread_id(axis: Axis) -> u32 {
-    coordinate(machine().place().thread, machine().extents().block, axis)
+    coordinate(place().thread, machine().extents().block, axis)
 }
 
 /// The threads in the block.
@@ -200,7 +205,7 @@ pub fn block_size(axis: Axis) -> u32 {
 
 /// The block's place in the grid.
 pub fn block_id(axis: Axis) -> u32 {
-    coordinate(machine().place().block, machine().extents().grid, axis)
+    coordinate(place().block, machine().extents().grid, axis)
 }
 
 /// The blocks in the grid.
@@ -210,17 +215,17 @@ pub fn grid_size(axis: Axis) -> u32 {
 
 /// A number that differs between launches.
 pub fn launch_id() -> u64 {
-    machine().place().launch.into()
+    place().launch.into()
 }
 
 /// The multiprocessor that the caller runs on, as a hint.
 pub fn multiprocessor() -> u32 {
-    machine().place().multiprocessor
+    place().multiprocessor
 }
 
 /// The warp's place on its multiprocessor, as a hint.
 pub fn warp_seat() -> u32 {
-    machine().place().thread / warp_width()
+    place().thread / warp_width()
 }
 
 /// The time on a clock that all threads share.
@@ -319,7 +324,7 @@ pub(super) fn active_lanes() -> Lanes {
 
 /// As hardware does, ignores the lanes of a mask that the warp does not have.
 fn existing(lanes: Lanes) -> Lanes {
-    let Place { thread, block_threads, .. } = machine().place();
+    let Place { thread, block_threads, .. } = place();
     Lanes(lanes.0 & Lanes::of_warp(thread, block_threads).0)
 }
 

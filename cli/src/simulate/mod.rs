@@ -77,13 +77,12 @@ pub fn compile(
     check_request(clang, &request)?;
     command.env(clang::CHOICE, &clang.path);
     command.env(RUNTIME, request.variant.libraries(prefix).join(IMAGE_LIBRARY));
-    if !request.names_gpu() {
+    if [GPU, "-Xopenmp-target", "@"].iter().all(|flag| request.value_of(flag).is_none()) {
         command.arg(joined(GPU, DEFAULT_GPU));
     }
     // These come after the user's flags: without LTO, kernels would become the GPU's machine code.
     command.args(request.arguments).args(["--start-no-unused-arguments", "-foffload-lto"]);
-    // The last flag keeps variables in the debug information of optimised kernels.
-    command.args(["-nogpulib", PTX, "-Xarch_device", "--cuda-noopt-device-debug"]);
+    command.args(["-nogpulib", PTX]);
     for flag in [PTX.into(), joined("-B", prefix.join(LINKER_FOLDER))] {
         command.arg("-Xlinker").arg(joined("--device-compiler=", flag));
     }

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
-use warpstack::gpu::{self, MAX_BLOCK_THREADS, cpu};
+use warpstack::gpu::{self, cpu};
 
 /// A loop that waits is recognised if it watches no more words than this.
 const WATCHED_WORDS: usize = 4;
@@ -10,7 +10,7 @@ const WATCHED_WORDS: usize = 4;
 const REPEATS_PER_PAUSE: u32 = 512;
 
 /// A lane's latest accesses.
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct History {
     /// Addresses, each with what was there.
     seen: [(usize, u64); WATCHED_WORDS],
@@ -23,13 +23,18 @@ thread_local! {
     static HISTORIES: RefCell<Vec<Vec<History>>> = const { RefCell::new(Vec::new()) };
 }
 
+fn entry<T: Default>(items: &mut Vec<T>, index: u32) -> &mut T {
+    if items.len() <= index as usize {
+        items.resize_with(index as usize + 1, T::default);
+    }
+    &mut items[index as usize]
+}
+
 /// Records that the lane found `value` at `address`, and returns its count of repeats.
 fn record(address: usize, value: u64) -> u32 {
     HISTORIES.with_borrow_mut(|units| {
-        let unit = gpu::multiprocessor() as usize;
-        units.resize(units.len().max(unit + 1), Vec::new());
-        units[unit].resize(MAX_BLOCK_THREADS, History::default());
-        let history = &mut units[unit][gpu::thread_index() as usize];
+        let place = cpu::place();
+        let history = entry(entry(units, place.multiprocessor), place.thread);
         if history.seen.contains(&(address, value)) {
             history.repeats = history.repeats.wrapping_add(1);
         } else {
