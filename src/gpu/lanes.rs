@@ -7,6 +7,9 @@ use super::{lane, low_bits, warp_width};
 ///
 /// The collectives (`sync`, `ballot`, `shuffle`, `matching` and those built on them) must be called
 /// by every lane of the set, with the same set.
+///
+/// A collective is cheap if the compiler can see its set. Otherwise NVIDIA's code first checks that
+/// the lanes agree on it, at several times the cost. So hot paths treat [`Self::whole_warp`] apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(transparent)]
 pub struct Lanes(pub u64);
@@ -40,6 +43,18 @@ impl Lanes {
     #[inline]
     pub fn caller() -> Self {
         Self(((1 as LaneBits) << lane()).into())
+    }
+
+    /// Every lane of a warp.
+    #[inline]
+    pub fn whole_warp() -> Self {
+        Self::lowest(warp_width())
+    }
+
+    /// Whether the set has no lane but the caller, who is a member.
+    #[inline]
+    fn is_lone(self) -> bool {
+        self.bits() & self.bits().wrapping_sub(1) == 0
     }
 
     /// Lanes 0 to `count - 1`.
@@ -121,19 +136,21 @@ impl Lanes {
     /// Waits for the lanes, and orders their memory accesses. No other collective orders memory.
     #[inline]
     pub fn sync(self) {
-        backend::sync(self);
+        if !self.is_lone() {
+            backend::sync(self);
+        }
     }
 
     /// The lanes that pass `true`.
     #[inline]
     pub fn ballot(self, vote: bool) -> Self {
-        backend::ballot(self, vote)
+        if self.is_lone() { Self(self.0 * u64::from(vote)) } else { backend::ballot(self, vote) }
     }
 
     /// The value that lane `source` passes. Each lane may name a different source.
     #[inline]
     pub fn shuffle(self, value: u32, source: u32) -> u32 {
-        backend::shuffle(self, value, source)
+        if self.is_lone() { value } else { backend::shuffle(self, value, source) }
     }
 
     /// [`Self::shuffle`] for 64 bits.
@@ -152,6 +169,6 @@ impl Lanes {
     /// The lanes that pass the same `key` as the caller.
     #[inline]
     pub fn matching(self, key: u64) -> Self {
-        backend::matching(self, key)
+        if self.is_lone() { self } else { backend::matching(self, key) }
     }
 }

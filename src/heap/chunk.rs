@@ -15,13 +15,13 @@ use core::ptr::null_mut;
 
 /// `bits` without its `count` lowest set bits.
 #[inline]
-fn drop_lowest(mut bits: u64, count: u32) -> u64 {
-    let run = low_bits(count).wrapping_shl(bits.trailing_zeros());
-    if bits & run == run {
-        return bits & !run;
-    }
-    for _ in 0..count {
-        bits &= bits.wrapping_sub(1);
+fn drop_lowest(mut bits: u64, mut count: u32) -> u64 {
+    // Set bits come in stretches, most often in one.
+    while count != 0 && bits != 0 {
+        let start = bits.trailing_zeros();
+        let stretch = (bits >> start).trailing_ones().min(count);
+        bits &= !low_bits(start + stretch);
+        count -= stretch;
     }
     bits
 }
@@ -35,34 +35,51 @@ impl Heap {
     /// Allocates a chunk of `class`, or returns null.
     #[inline]
     pub(super) fn allocate_chunk(&self, class: Class) -> *mut u8 {
-        let everyone = Lanes::active();
-        let mut lanes = everyone;
+        let lanes = Lanes::active();
         let mut chunk = null_mut();
-        let (mut refused, mut exhausted_searches) = (false, 0);
+        if lanes == Lanes::whole_warp() {
+            (chunk, _) = self.try_together(Lanes::whole_warp(), class);
+        }
+        if chunk.is_null() {
+            chunk = self.keep_trying(class);
+        }
+        // Lanes that left apart would run the caller's code apart.
+        if lanes == Lanes::whole_warp() {
+            Lanes::whole_warp().sync();
+        }
+        chunk
+    }
+
+    #[inline(never)]
+    fn keep_trying(&self, class: Class) -> *mut u8 {
+        let mut lanes = Lanes::active();
+        let mut exhausted_searches = 0;
         loop {
-            let (group, ticket, room) = self.reserve_together(lanes, class);
-            if let Some(index) = self.claim_together(lanes, group, room, ticket, class) {
-                let offset = index * class.bytes();
-                chunk = self.source.address(room.slab()).wrapping_add(offset as usize);
-            }
-            exhausted_searches =
-                if room.0 == Room::EXHAUSTED.0 { exhausted_searches + 1 } else { 0 };
+            let (chunk, exhausted) = self.try_together(lanes, class);
+            exhausted_searches = if exhausted { exhausted_searches + 1 } else { 0 };
             let again = chunk.is_null() && exhausted_searches < EXHAUSTED_SEARCHES;
             lanes = lanes.ballot(again);
             if !again {
-                // Lanes that left apart would run the caller's code apart.
-                everyone.sync();
                 return chunk;
             }
-            // A second refusal means that another thread is in the middle of moving a slab.
-            if core::mem::replace(&mut refused, room.chunks() == 0) {
-                gpu::pause();
-            }
+            // Another thread may be in the middle of moving a slab.
+            gpu::pause();
         }
     }
 
+    /// One try for each of `lanes`. It gives a chunk or null, and whether the heap seemed full.
+    #[inline(always)]
+    fn try_together(&self, lanes: Lanes, class: Class) -> (*mut u8, bool) {
+        let (group, ticket, room) = self.reserve_together(lanes, class);
+        let chunk =
+            self.claim_together(lanes, group, room, ticket, class).map_or(null_mut(), |index| {
+                self.source.address(room.slab()).wrapping_add((index * class.bytes()) as usize)
+            });
+        (chunk, room.0 == Room::EXHAUSTED.0)
+    }
+
     /// Splits `lanes` into groups that share a class and a turn, and reserves for each.
-    #[inline]
+    #[inline(always)]
     fn reserve_together(&self, lanes: Lanes, class: Class) -> (Lanes, Ticket, Room) {
         let peers = lanes.matching(class.index() as u64);
         let step = class.ticket_step();
@@ -95,7 +112,7 @@ impl Heap {
     /// Turns each group's reservation into chunks, and returns the caller's if it gets one.
     ///
     /// A reservation guarantees that enough bits are clear, or about to be.
-    #[inline]
+    #[inline(always)]
     fn claim_together(
         &self,
         lanes: Lanes,
@@ -140,7 +157,16 @@ impl Heap {
     /// Frees chunk `index` of `slab`, which the caller calls `pointer`.
     #[inline]
     pub(super) fn free_chunk(&self, pointer: *mut u8, slab: u32, index: u32) {
-        let lanes = Lanes::active();
+        match Lanes::active() {
+            lanes if lanes == Lanes::whole_warp() => {
+                self.free_together(Lanes::whole_warp(), pointer, slab, index)
+            }
+            lanes => self.free_together(lanes, pointer, slab, index),
+        }
+    }
+
+    #[inline(always)]
+    fn free_together(&self, lanes: Lanes, pointer: *mut u8, slab: u32, index: u32) {
         // Lanes whose chunks lie in one word, spaced as the lanes are, have a mask that is a
         // rotation of their lane mask. That is how chunks are handed out, so it is the usual case.
         let (word, rotation) = (index / 64, index.wrapping_sub(gpu::lane()) % 64);
@@ -156,6 +182,5 @@ impl Heap {
             }
             self.released(slab, SlabState(state.wrapping_sub(group.count().into())));
         }
-        lanes.sync();
     }
 }

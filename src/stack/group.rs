@@ -79,14 +79,15 @@ pub(super) fn push(heap: &Heap, lanes: Lanes, request: Request) -> *mut u8 {
             [request.bytes as u64, 0, 0],
         );
     }
-    if lanes.matching(request.key()) == lanes {
-        push_group(heap, lanes, Layout::uniform(lanes, request), request.memory)
+    let warp = Lanes::whole_warp();
+    if lanes == warp && warp.matching(request.key()) == warp {
+        push_group(heap, warp, Layout::uniform(warp, request), request.memory)
     } else {
-        push_unequal(heap, lanes, request.bytes, request.memory, request.coalesced)
+        push_in_groups(heap, lanes, request.bytes, request.memory, request.coalesced)
     }
 }
 
-#[inline]
+#[inline(always)]
 fn push_group(heap: &Heap, group: Lanes, layout: Layout, memory: Memory) -> *mut u8 {
     let mut entered = Warp::calling(heap).enter(group);
     let frames = entered.chain.push(group, layout.total, layout.align, memory);
@@ -95,7 +96,7 @@ fn push_group(heap: &Heap, group: Lanes, layout: Layout, memory: Memory) -> *mut
 }
 
 #[inline(never)]
-fn push_unequal(
+fn push_in_groups(
     heap: &Heap,
     lanes: Lanes,
     bytes: usize,
@@ -103,8 +104,11 @@ fn push_unequal(
     coalesced: bool,
 ) -> *mut u8 {
     let request = Request { bytes, memory, coalesced };
-    let mixes = !coalesced && bytes <= LARGEST_MIXED_FRAME;
-    let group = lanes.matching(if mixes { Request { bytes: 0, ..request } } else { request }.key());
+    let mut group = lanes.matching(request.key());
+    let mixes = group != lanes && !coalesced && bytes <= LARGEST_MIXED_FRAME;
+    if group != lanes {
+        group = lanes.matching(if mixes { Request { bytes: 0, ..request } } else { request }.key());
+    }
     let mut frame = null_mut();
     // The groups go in turn: in lockstep, one could not wait for another's lock.
     for leader in lanes.ballot(group.caller_leads()).iter() {
@@ -122,6 +126,20 @@ fn push_unequal(
 /// frames of the record that holds its own.
 #[inline]
 pub(super) fn pop(heap: &Heap, lanes: Lanes, frame: *mut u8, inspect: impl Fn(Range<*mut u8>)) {
+    if lanes == Lanes::whole_warp() {
+        pop_together(heap, Lanes::whole_warp(), frame, inspect);
+    } else {
+        pop_part_of_warp(heap, lanes, frame, inspect);
+    }
+}
+
+#[inline(never)]
+fn pop_part_of_warp(heap: &Heap, lanes: Lanes, frame: *mut u8, inspect: impl Fn(Range<*mut u8>)) {
+    pop_together(heap, lanes, frame, inspect);
+}
+
+#[inline(always)]
+fn pop_together(heap: &Heap, lanes: Lanes, frame: *mut u8, inspect: impl Fn(Range<*mut u8>)) {
     let mut entered = Warp::calling(heap).enter(lanes);
     let chain = &mut entered.chain;
     let newest = chain.is_live().then(|| chain.newest());

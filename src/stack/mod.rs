@@ -84,7 +84,7 @@ impl<'heap> Stack<'heap> {
     /// The caller pushed `frame`, and no thread uses it again.
     #[inline]
     pub unsafe fn pop(self, frame: *mut u8) {
-        let inspect = |span| {
+        let inspect = move |span| {
             if cfg!(feature = "checked") {
                 // SAFETY: `span` holds frames of this warp, and the caller gives its own up.
                 unsafe { checked::retire(frame, span) }

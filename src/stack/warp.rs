@@ -70,7 +70,7 @@ impl<'heap> Warp<'heap> {
         // A block leaves a live tag behind only if it breaks its contract, so the cheap part of its
         // identity will do.
         let live_tag = (gpu::launch_id() << 32 | u64::from(gpu::block_id(Axis::X))) ^ SALT;
-        let whole_warp = lanes == Lanes::lowest(gpu::warp_width());
+        let whole_warp = lanes == Lanes::whole_warp();
         lanes.sync();
         let live = if whole_warp {
             self.tag().load() == live_tag

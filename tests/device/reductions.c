@@ -5,8 +5,9 @@ static void reduce(int teams, int threads) {
   const long length = 2L * teams * threads + 3, want = length * (length - 1) / 2;
   long sum = 0;
   double most = -1;
-#pragma omp target teams distribute parallel for num_teams(teams) thread_limit(threads)            \
-    reduction(+ : sum) reduction(max : most) map(sum, most)
+#pragma omp target map(sum, most)
+#pragma omp teams distribute parallel for num_teams(teams) thread_limit(threads)                   \
+    reduction(+ : sum) reduction(max : most)
   for (long i = 0; i < length; i++) {
     sum += i;
     most = i > most ? i : most;
@@ -14,7 +15,8 @@ static void reduce(int teams, int threads) {
   CHECK(sum == want && most == length - 1);
 
   sum = 0;
-#pragma omp target teams distribute num_teams(teams) thread_limit(128) reduction(+ : sum) map(sum)
+#pragma omp target map(sum)
+#pragma omp teams distribute num_teams(teams) thread_limit(128) reduction(+ : sum)
   for (int team = 0; team < teams; team++) {
     long part = 0;
 #pragma omp parallel for num_threads(threads) reduction(+ : part)

@@ -70,10 +70,12 @@ static void divergent_recursion(void) {
 static void spmd_lastprivate(void) {
   struct { long values[40]; } large = {{0}};
   int small = 0;
-#pragma omp target teams distribute parallel for lastprivate(small) map(small)
+#pragma omp target map(small)
+#pragma omp teams distribute parallel for lastprivate(small)
   for (int i = 0; i < 5001; i++)
     small = i;
-#pragma omp target teams distribute parallel for lastprivate(large) map(large)
+#pragma omp target map(large)
+#pragma omp teams distribute parallel for lastprivate(large)
   for (int i = 0; i < 5001; i++)
     fill(large.values, 40, i);
   CHECK(small == 5000 && large.values[0] == 5000 && large.values[39] == 5039);

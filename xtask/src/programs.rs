@@ -32,6 +32,7 @@ pub fn old_clang(version: u32) -> Result<Option<Clang>> {
     let folder = setup::tools_folder()?.join(format!("clang-{version}"));
     let found = which::which(format!("clang-{version}")).unwrap_or(folder.join("bin/clang"));
     let packages = ["clang", "clangxx", "clang-tools"].map(|name| format!("{name}={version}"));
+    // conda-forge has no tools for clang 11, which therefore runs only where it is installed already.
     if !found.exists() && !setup::install_conda(&folder, &packages.each_ref().map(String::as_str))?
     {
         eprintln!(
