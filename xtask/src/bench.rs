@@ -7,6 +7,7 @@ use crate::workspace;
 use anyhow::{Context, Result};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 use warpstack_cli::compile::{host_library_flags, joined};
 use warpstack_cli::variant::{Heap, Variant};
 use warpstack_cli::{cuda, setup};
@@ -27,6 +28,8 @@ const PRIVATE_LOCALS: [&str; 5] = [
 /// LLVM's runtime has no `omp_alloc`.
 const NOT_ON_LLVM: &str = "omp_alloc_workspace";
 
+/// Some allocators need minutes for a workload that others finish in a millisecond.
+const HEAP_TIME_LIMIT: Duration = Duration::from_secs(4);
 const MAIN_HEAP_WORKLOADS: [&str; 8] =
     ["fixed_16", "fixed_64", "fixed_256", "fixed_1k", "fixed_4k", "mixed", "churn", "single"];
 const FURTHER_HEAP_WORKLOADS: [&str; 10] = [
@@ -209,10 +212,8 @@ fn add_allocators(programs: &mut Programs, adapters: &[PathBuf]) -> Result<()> {
             for workload in
                 workloads.iter().filter(|workload| name != "floor" || workload.starts_with("fixed"))
             {
-                programs.plan(
-                    Run::new(&program, measures(table, &name, role, workload))
-                        .with_argument(workload),
-                );
+                let run = Run::new(&program, measures(table, &name, role, workload));
+                programs.plan(Run { time_limit: HEAP_TIME_LIMIT, ..run.with_argument(workload) });
             }
         }
     }

@@ -31,6 +31,8 @@ pub struct Run {
     pub arguments: Vec<String>,
     pub environment: Vec<(String, String)>,
     pub purpose: Purpose,
+    /// It is stopped after this long.
+    pub time_limit: Duration,
 }
 
 /// How a run ended.
@@ -43,7 +45,13 @@ pub struct Outcome {
 
 impl Run {
     pub fn new(program: &str, purpose: Purpose) -> Self {
-        Self { program: program.into(), arguments: Vec::new(), environment: Vec::new(), purpose }
+        Self {
+            program: program.into(),
+            arguments: Vec::new(),
+            environment: Vec::new(),
+            purpose,
+            time_limit: Duration::from_secs(30),
+        }
     }
 
     pub fn with_argument(mut self, argument: &str) -> Self {
@@ -55,7 +63,7 @@ impl Run {
         [std::slice::from_ref(&self.program), &self.arguments].concat().join(" ")
     }
 
-    fn execute(&self, folder: &Path, limit: Duration) -> Result<Outcome> {
+    fn execute(&self, folder: &Path) -> Result<Outcome> {
         let log = tempfile::NamedTempFile::new()?;
         let stream = File::options().append(true).open(log.path())?;
         let inherited = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
@@ -71,7 +79,7 @@ impl Run {
             .stderr(stream)
             .spawn()
             .with_context(|| format!("cannot run {}", self.program))?;
-        let status = child.wait_timeout(limit)?;
+        let status = child.wait_timeout(self.time_limit)?;
         if status.is_none() {
             child.kill()?;
             child.wait()?;
@@ -99,7 +107,7 @@ pub fn execute(folder: &Path, mut runs: Vec<Run>, filters: &[String]) -> Result<
     let mut report = crate::report::Report::default();
     for (index, run) in measurements.iter().enumerate() {
         eprint!("\rmeasuring {} of {}", index + 1, measurements.len());
-        report.add(run, &run.execute(folder, crate::report::TIME_LIMIT)?);
+        report.add(run, &run.execute(folder)?);
     }
     print!("{report}");
     ensure!(failed == 0 && report.subjects_are_right(), "warpstack gave a wrong result");
@@ -107,7 +115,7 @@ pub fn execute(folder: &Path, mut runs: Vec<Run>, filters: &[String]) -> Result<
 }
 
 fn test(folder: &Path, run: &Run) -> Result<bool> {
-    let Outcome { succeeded, output } = run.execute(folder, Duration::from_secs(60))?;
+    let Outcome { succeeded, output } = run.execute(folder)?;
     let passed = match &run.purpose {
         Purpose::Passes(text) => succeeded == Some(true) && output.contains(text),
         Purpose::Stops(text) => succeeded == Some(false) && output.matches(text).count() == 1,

@@ -4,10 +4,6 @@ use crate::plan::{Outcome, Purpose, Run};
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 use std::fmt;
-use std::time::Duration;
-
-/// How long one measurement may take.
-pub const TIME_LIMIT: Duration = Duration::from_secs(12);
 
 /// What a column's figures are to the comparison.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
