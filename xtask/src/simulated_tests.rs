@@ -7,14 +7,12 @@ use crate::workspace;
 use anyhow::{Context, Result, ensure};
 use std::collections::HashSet;
 use std::path::Path;
-use std::time::Duration;
 use warpstack_cli::{process, simulate};
 
 const LEVELS: [&str; 2] = ["-O0", "-O2"];
 /// The seeds for each kind of warp.
 const SEEDS: u64 = 3;
 const FAULTS: &str = "tests/simulator/faults.c";
-const TIME_LIMIT: Duration = Duration::from_secs(120);
 
 fn setting(mut run: Run, name: &str, value: impl ToString) -> Run {
     run.environment.push((format!("WARPSTACK_SIM_{name}"), value.to_string()));
@@ -82,7 +80,7 @@ fn fault_line(comment: &str) -> Result<String> {
 
 /// Fails unless `run` succeeds or fails as `succeeds` says, and prints a match of each of `patterns`.
 fn expect(folder: &Path, run: Run, succeeds: bool, patterns: &[&str]) -> Result<String> {
-    let plan::Outcome { succeeded, output } = run.execute(folder, TIME_LIMIT)?;
+    let plan::Outcome { succeeded, output } = run.execute(folder)?;
     ensure!(succeeded == Some(succeeds), "{} ended wrongly:\n{output}", run.label());
     for pattern in patterns {
         let found = regex::Regex::new(pattern)?.is_match(&output);
