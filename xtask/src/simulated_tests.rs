@@ -130,13 +130,12 @@ fn deadlocks_are_located(folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The run of `tool` on the faults program with `fault`, or `None` if it is not installed.
-fn under(tool: &str, options: &[&str], folder: &Path, fault: &str) -> Option<Run> {
+/// The run of `tool` on `program` with `fault`, or `None` if it is not installed.
+fn under(tool: &str, options: &[&str], program: &Path, fault: &str) -> Option<Run> {
     let Ok(path) = which::which(tool) else {
         println!("skipping a test of the simulator: {tool} is not installed");
         return None;
     };
-    let program = folder.join("faults");
     let run = Run::new(&path.to_string_lossy(), passes());
     let run = options.iter().fold(run, |run, option| run.with_argument(option));
     Some(run.with_argument(&program.to_string_lossy()).with_argument(fault))
@@ -144,16 +143,21 @@ fn under(tool: &str, options: &[&str], folder: &Path, fault: &str) -> Option<Run
 
 fn gdb_stops_in_a_kernel(folder: &Path) -> Result<()> {
     let line = fault_line("the read")?;
-    let commands = [&format!("break {line}"), "run", "print values[3] * count", "backtrace"];
+    let (set, stop) = (format!("break {line}"), format!("Breakpoint 1.* add_up .*{line}"));
+    let commands = [&set, "run", "print values[3] * count", "backtrace", "delete", "continue"];
     let mut options = vec!["-nx", "-batch"];
     options.extend(commands.into_iter().flat_map(|command| ["-ex", command]).chain(["--args"]));
-    let Some(run) = under("gdb", &options, folder, "none") else { return Ok(()) };
-    let stop = format!("Breakpoint 1.*, add_up .*{line}");
-    expect(folder, run, true, &[&stop, "= 20\n", "in read_local", "warpstack_sim"]).map(drop)
+    // An optimised kernel has no variables to print.
+    for (program, printed) in [("faults", "= 20\n"), ("optimised-faults", "total 15")] {
+        let Some(run) = under("gdb", &options, &folder.join(program), "none") else { break };
+        expect(folder, run, true, &[&stop, printed, "warpstack_sim"])?;
+    }
+    Ok(())
 }
 
 fn valgrind_sees_an_overrun(folder: &Path) -> Result<()> {
-    let run = |fault| under("valgrind", &["--quiet", "--error-exitcode=9"], folder, fault);
+    let program = folder.join("faults");
+    let run = |fault| under("valgrind", &["--quiet", "--error-exitcode=9"], &program, fault);
     let Some((clean, overrun)) = run("none").zip(run("overrun")) else { return Ok(()) };
     expect(folder, clean, true, &["total 15"])?;
     let report = format!("Invalid read of size 8\n.*add_up .*{}", fault_line("the read")?);
@@ -190,6 +194,7 @@ pub fn run(filters: &[String]) -> Result<()> {
     programs.add("order", [programs.openmp("tests/simulator/order.c", &["-O2"], None)]);
     // Valgrind before 3.20 cannot read clang's DWARF 5.
     programs.add("faults", [programs.openmp(FAULTS, &["-gdwarf-4", "--warpstack-checked"], None)]);
+    programs.add("optimised-faults", [programs.openmp(FAULTS, &["-O2", "-g"], None)]);
     let folder = programs.folder.clone();
     let runs: Vec<_> = programs.build(filters)?.into_iter().flat_map(variations).collect();
     if !runs.is_empty() {

@@ -23,7 +23,8 @@ const RULES: [(&str, &str); 8] = [
     (r"^(@\S+ = (?:\w+ )*?)((?:\w*unnamed_addr )?addrspace\(3\) global )", "$1 thread_local $2"),
     // These only keep a variable alive, and a thread-local one has no address to write in them.
     (r#"^(@"\S+\$ref" = internal constant ptr addrspace\(3\)) @[^,]+"#, "$1 null"),
-    (r"^(!.*emissionKind:) DebugDirectivesOnly", "$1 LineTablesOnly"),
+    // gdb breaks only on lines of functions that have entries, which the lesser kinds leave out.
+    (r"^(!.*emissionKind:) (?:DebugDirectivesOnly|LineTablesOnly)", "$1 FullDebug"),
     // An intrinsic's declaration may be renamed to a function's.
     (r"^(declare void @warpstack_simulated_trap\(\)).*", "$1"),
 ];
