@@ -194,7 +194,8 @@ pub fn run(filters: &[String]) -> Result<()> {
     programs.add("order", [programs.openmp("tests/simulator/order.c", &["-O2"], None)]);
     // Valgrind before 3.20 cannot read clang's DWARF 5.
     programs.add("faults", [programs.openmp(FAULTS, &["-gdwarf-4", "--warpstack-checked"], None)]);
-    programs.add("optimised-faults", [programs.openmp(FAULTS, &["-O2", "-g"], None)]);
+    // At -O2, gdb would break in an unrolled copy of the loop, which five items never reach.
+    programs.add("optimised-faults", [programs.openmp(FAULTS, &["-O1", "-g"], None)]);
     let folder = programs.folder.clone();
     let runs: Vec<_> = programs.build(filters)?.into_iter().flat_map(variations).collect();
     if !runs.is_empty() {
