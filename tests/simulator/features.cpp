@@ -24,6 +24,17 @@ static void shapes() {
   CHECK(runs == 1 && teams == 5 && workers == 96 && threads == 77);
 }
 
+// These threads outlive the device's image.
+static void host_threads_launch() {
+  int runs = 0;
+#pragma omp parallel for num_threads(3) reduction(+ : runs)
+  for (int launch = 0; launch < 3; launch++) {
+#pragma omp target map(runs)
+    runs += !omp_is_initial_device();
+  }
+  CHECK(runs == 3);
+}
+
 static int team_word;
 #pragma omp allocate(team_word) allocator(omp_pteam_mem_alloc)
 #pragma omp declare target to(team_word)
@@ -94,6 +105,7 @@ static void calculate(double x, double *results) {
 
 int main(int one, char **) {
   shapes();
+  host_threads_launch();
   bare_kernel();
   teams_take_turns();
   contended_lock();

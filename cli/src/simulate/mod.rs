@@ -119,6 +119,8 @@ pub fn link(arguments: Vec<OsString>) -> Result<ExitStatus> {
     let mut link = Command::new(&clang.path);
     // Each device has an image of its own, which must not use another's runtime or the host's.
     link.args(["-shared", "-Wl,-Bsymbolic,-z,defs"]).arg(object).arg(runtime);
+    // A host thread that launched a kernel runs the image's destructors when it ends, which may be late.
+    link.arg("-Wl,-z,nodelete");
     link.arg(format!("-Wl,-fini={PREFIX}remove_file"));
     process::status(link.args(["-lm", "-o"]).arg(image))
 }
