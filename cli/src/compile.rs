@@ -122,6 +122,18 @@ pub fn required_host_library(clang: &Clang) -> Result<PathBuf> {
     })
 }
 
+/// The option for the passes of a device link at `level`.
+///
+/// A region's body becomes a direct call too late for the usual passes to inline it. They also leave
+/// the stores to runtime state that nothing reads, and so its shared memory.
+pub fn link_passes(level: u32) -> String {
+    let combine = "instcombine<no-verify-fixpoint>";
+    format!(
+        "passes=lto<O{level}>,cgscc(inline),function(sroa,early-cse<memssa>,{combine},jump-threading,\
+         simplifycfg,gvn,loop-mssa(licm),dse,{combine},simplifycfg),globalopt,function(adce)"
+    )
+}
+
 /// Runs the chosen clang.
 pub fn run(language: Language, request: Request) -> Result<ExitStatus> {
     let (clang, prefix) = (Clang::chosen()?, installation()?);
@@ -151,11 +163,7 @@ pub fn run(language: Language, request: Request) -> Result<ExitStatus> {
     command.arg(joined("--libomptarget-nvptx-bc-path=", libraries.join("libomptarget-nvptx.bc")));
     command.arg("-Xoffload-linker").arg(joined("-L", &libraries));
     if let Some(level) = request.link_optimisation() {
-        // The usual passes leave the stores to runtime state that nothing reads, and so its shared memory.
-        command.args([
-            "-Xoffload-linker",
-            &format!("--lto-newpm-passes=lto<O{level}>,globalopt,function(adce)"),
-        ]);
+        command.args(["-Xoffload-linker", &format!("--lto-newpm-{}", link_passes(level))]);
     }
     command.args(host_library_flags(&host_library)).arg("--end-no-unused-arguments");
     // A response file may name the GPU too.

@@ -9,4 +9,5 @@ pub mod process;
 pub mod setup;
 pub mod simulate;
 pub mod stand_in;
+mod unread_state;
 pub mod variant;

@@ -52,7 +52,7 @@ pub fn run(tool: &str, arguments: Vec<OsString>) -> Result<ExitStatus> {
                 Some(version) => {
                     rename_entries(&program, &fs::read_to_string(told(RUNTIME)?)?, version)
                 }
-                None => limit_registers(&program),
+                None => limit_registers(&crate::unread_state::remove(&program)),
             };
             let copy = work.path().join("adjusted.ptx");
             fs::write(&copy, adjusted)?;

@@ -31,6 +31,10 @@ macro_rules! call_exactly {
 #[inline(always)]
 pub unsafe fn call(body: *const c_void, thread: u32, arguments: *const Argument, count: usize) {
     let numbers = [thread as i32, 0];
+    // This adds 0, which shows only after inlining. Were the callees plain to see before that, the
+    // OpenMP optimiser would copy every region into this function. One nested region would then
+    // make it recursive, and it could be inlined in no kernel of the program.
+    let body = body.wrapping_byte_add(count >> 32);
     call_exactly!(body(numbers, arguments, count); [] 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18
         19 20 21 22 23 24 25 26 27 28 29 30 31 32 33 34 35 36 37 38 39 40 41 42 43 44 45 46 47 48 49
         50 51 52 53 54 55 56 57 58 59 60 61 62 63 64);
