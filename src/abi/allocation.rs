@@ -2,7 +2,8 @@
 
 use crate::gpu;
 use crate::heap::{self, MIN_ALIGN};
-use core::ptr::null_mut;
+use crate::omp::allocator::{Allocator, Trait};
+use core::slice::from_raw_parts;
 
 #[cfg(not(feature = "vendor-heap"))]
 device_entries! {
@@ -102,57 +103,43 @@ frees! {
     omp_free(Allocator),
 }
 
-/// Every predefined allocator is served by the heap, whose memory all threads can reach.
-type Allocator = usize;
-
-/// OpenMP gives null for no bytes.
-fn omp_allocate(bytes: usize, align: usize) -> *mut u8 {
-    if bytes == 0 { null_mut() } else { heap::global().allocate_aligned(bytes, align) }
-}
-
-fn omp_allocate_zeroed(count: usize, size: usize, align: usize) -> *mut u8 {
-    if count == 0 || size == 0 {
-        null_mut()
-    } else {
-        heap::global().allocate_zeroed(count, size, align)
-    }
-}
-
 device_entries! {
-    fn omp_alloc(bytes: usize, _: Allocator) -> *mut u8 {
-        omp_allocate(bytes, MIN_ALIGN)
-    }
-
-    fn omp_aligned_alloc(align: usize, bytes: usize, _: Allocator) -> *mut u8 {
-        omp_allocate(bytes, align)
-    }
-
-    fn omp_calloc(count: usize, size: usize, _: Allocator) -> *mut u8 {
-        omp_allocate_zeroed(count, size, MIN_ALIGN)
-    }
-
-    fn omp_aligned_calloc(align: usize, count: usize, size: usize, _: Allocator) -> *mut u8 {
-        omp_allocate_zeroed(count, size, align)
-    }
-
-    fn omp_realloc(block: *mut u8, bytes: usize, _: Allocator, _: Allocator) -> *mut u8 {
+    fn omp_init_allocator(_space: usize, count: i32, traits: *const Trait) -> Allocator {
         // SAFETY: the entry's contract.
-        unsafe {
-            if bytes == 0 {
-                heap::global().free(block);
-                return null_mut();
-            }
-            heap::global().reallocate(block, bytes, MIN_ALIGN)
-        }
+        Allocator::with_traits(if count > 0 { unsafe { from_raw_parts(traits, count as usize) } } else { &[] })
+    }
+
+    // A handle is all there is of an allocator.
+    fn omp_destroy_allocator(_: Allocator) {}
+
+    fn omp_alloc(bytes: usize, allocator: Allocator) -> *mut u8 {
+        allocator.allocate(bytes, MIN_ALIGN)
+    }
+
+    fn omp_aligned_alloc(align: usize, bytes: usize, allocator: Allocator) -> *mut u8 {
+        allocator.allocate(bytes, align)
+    }
+
+    fn omp_calloc(count: usize, size: usize, allocator: Allocator) -> *mut u8 {
+        allocator.allocate_zeroed(count, size, MIN_ALIGN)
+    }
+
+    fn omp_aligned_calloc(align: usize, count: usize, size: usize, allocator: Allocator) -> *mut u8 {
+        allocator.allocate_zeroed(count, size, align)
+    }
+
+    fn omp_realloc(block: *mut u8, bytes: usize, allocator: Allocator, _: Allocator) -> *mut u8 {
+        // SAFETY: the entry's contract.
+        unsafe { allocator.reallocate(block, bytes) }
     }
 
     // Generated code calls these for `allocate` clauses, and never checks the result.
-    fn __kmpc_alloc(_thread: i32, bytes: usize, _: *const u8) -> *mut u8 {
-        or_stop(heap::global().allocate(bytes), bytes)
+    fn __kmpc_alloc(_thread: i32, bytes: usize, allocator: *const u8) -> *mut u8 {
+        or_stop(Allocator::from(allocator).allocate(bytes.max(1), MIN_ALIGN), bytes)
     }
 
-    fn __kmpc_aligned_alloc(_thread: i32, align: usize, bytes: usize, _: *const u8) -> *mut u8 {
-        or_stop(heap::global().allocate_aligned(bytes, align), bytes)
+    fn __kmpc_aligned_alloc(_thread: i32, align: usize, bytes: usize, allocator: *const u8) -> *mut u8 {
+        or_stop(Allocator::from(allocator).allocate(bytes.max(1), align), bytes)
     }
 
     fn __kmpc_free(_thread: i32, block: *mut u8, _: *const u8) {

@@ -28,7 +28,9 @@ macro_rules! device_entries {
 }
 
 mod allocation;
+mod atomics;
 mod clang12;
+mod complex;
 mod header;
 mod kernel;
 mod libc;
@@ -44,6 +46,9 @@ mod tasks;
 struct Location {
     reserved: i32,
     flags: i32,
+    more: [i32; 2],
+    /// As in `;file;function;line;column;;`.
+    text: *const core::ffi::c_char,
 }
 
 type Ident = *const Location;

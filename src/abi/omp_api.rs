@@ -5,7 +5,11 @@ use crate::omp;
 use crate::omp::context::{Context, Flag};
 use crate::omp::device::environment;
 use crate::omp::dispatch::RunSchedule;
+use crate::omp::nest_lock::NestLock;
 use crate::omp::sync::Lock;
+
+/// `omp_invalid_device`.
+const INVALID_DEVICE: i32 = -2;
 
 /// What `query` says about the caller's ancestor at `level`, or -1 if there is none.
 fn about_ancestor(level: i32, query: impl Fn(Context, u32) -> u32) -> i32 {
@@ -73,6 +77,13 @@ device_entries! {
     // A device cannot offload, so the only device that it can name is itself.
     fn omp_get_default_device() -> u32 { environment().device_number }
     fn omp_set_default_device(_: i32) {}
+    // The host tells a device no identifiers, so it knows none.
+    fn omp_get_device_from_uid(_uid: *const u8) -> i32 { INVALID_DEVICE }
+    fn omp_get_uid_from_device(_device: i32) -> *const u8 { core::ptr::null() }
+
+    // Nor does it pass these two limits on, so they keep the initial value that means none.
+    fn omp_get_max_teams() -> u32 { 0 }
+    fn omp_get_teams_thread_limit() -> u32 { 0 }
 
     fn omp_get_wtime() -> f64 { gpu::nanoseconds() as f64 * 1e-9 }
     fn omp_get_wtick() -> f64 { 1e-9 }
@@ -83,4 +94,11 @@ device_entries! {
     fn omp_set_lock(lock: &Lock) { lock.acquire() }
     fn omp_test_lock(lock: &Lock) -> u32 { lock.try_acquire().into() }
     fn omp_unset_lock(lock: &Lock) { lock.release() }
+
+    fn omp_init_nest_lock(lock: &NestLock) { lock.reset() }
+    fn omp_init_nest_lock_with_hint(lock: &NestLock, _hint: u32) { lock.reset() }
+    fn omp_destroy_nest_lock(_: &NestLock) {}
+    fn omp_set_nest_lock(lock: &NestLock) { lock.acquire() }
+    fn omp_test_nest_lock(lock: &NestLock) -> u32 { lock.try_acquire() }
+    fn omp_unset_nest_lock(lock: &NestLock) { lock.release() }
 }

@@ -29,7 +29,7 @@ device_entries! {
     }
 
     fn __kmpc_shuffle_int64(value: u64, offset: i16, _width: i16) -> u64 {
-        let [low, high] = [value, value >> 32].map(|half| shuffle_down(half as u32, offset as u32));
-        u64::from(high) << 32 | u64::from(low)
+        let half = |bits: u64| u64::from(shuffle_down(bits as u32, offset as u32));
+        half(value >> 32) << 32 | half(value)
     }
 }

@@ -172,4 +172,13 @@ impl ProgramWord {
     pub fn increment(&self) -> u32 {
         backend::program_increment(self)
     }
+
+    /// [`Self::increment`], faster.
+    ///
+    /// # Safety
+    /// The word is in team memory.
+    #[inline]
+    pub unsafe fn increment_in_team(&self) -> u32 {
+        backend::team_increment(self)
+    }
 }

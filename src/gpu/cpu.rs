@@ -338,3 +338,21 @@ pub(super) fn program_swap(word: &ProgramWord, value: u32) -> u32 {
 pub(super) fn program_increment(word: &ProgramWord) -> u32 {
     program_atomic(word).fetch_add(1, SeqCst)
 }
+
+pub(super) use program_increment as team_increment;
+
+/// Zero, because every thread can reach all of a CPU's memory.
+pub fn private_bytes_from(_: *const u8) -> usize {
+    0
+}
+
+/// Prints a program's warning.
+///
+/// # Safety
+/// The pointers are C strings.
+pub unsafe fn warn(place: *const c_char, message: *const c_char) {
+    // SAFETY: the caller's promise.
+    let [place, message] =
+        [place, message].map(|text| unsafe { CStr::from_ptr(text) }.to_string_lossy());
+    std::println!("{place} warning: {message}");
+}

@@ -19,6 +19,7 @@ pub use backend::{
     device_fence, dynamic_team_memory, grid_size, lane, launch_id, multiprocessor, nanoseconds,
     pause, stop, system_fence, team_memory, thread_id, warp_seat, warp_width, warps_barrier,
 };
+pub use backend::{private_bytes_from, warn};
 pub use lanes::Lanes;
 
 /// The most threads that a block can have.

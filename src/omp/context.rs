@@ -6,8 +6,9 @@
 use super::{hardware_thread, hardware_threads};
 use crate::gpu::{self, MAX_BLOCK_THREADS, TeamArea};
 
-/// Bits 0 to 9: the size of the outermost parallel region, less one. 10 to 19: the threads asked for
-/// by `omp_set_num_threads`, or 0 for all. 20 to 26: the level. The rest: [`Flag`]s.
+/// Bits 0 to 9: the block's threads that are not in the outermost parallel region, so that a region
+/// of them all has a constant context. 10 to 19: the threads asked for by `omp_set_num_threads`, or
+/// 0 for all. 20 to 25: the level. The rest: [`Flag`]s.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(transparent)]
 pub struct Context(u32);
@@ -16,6 +17,8 @@ pub struct Context(u32);
 #[derive(Clone, Copy)]
 #[repr(u32)]
 pub enum Flag {
+    /// The program has called `omp_set_schedule`, and so the team's memory holds a schedule.
+    ScheduleSet = 1 << 26,
     /// The kernel is SPMD.
     Spmd = 1 << 27,
     /// The program has allowed no active parallel region.
@@ -24,7 +27,8 @@ pub enum Flag {
     ExplicitTask = 1 << 29,
     /// That task is final.
     FinalTask = 1 << 30,
-    /// The thread has begun a dynamic loop alone, and not yet fetched its iterations.
+    /// The thread has yet to fetch its first chunk of a dynamic loop. Set before a loop starts, it
+    /// says that the loop is one chunk.
     LoopPending = 1 << 31,
 }
 
@@ -34,9 +38,9 @@ struct Field {
     most: u32,
 }
 
-const SIZE: Field = Field { shift: 0, most: MAX_BLOCK_THREADS as u32 - 1 };
-const REQUEST: Field = Field { shift: 10, ..SIZE };
-const LEVEL: Field = Field { shift: 20, most: 127 };
+const ABSENT: Field = Field { shift: 0, most: MAX_BLOCK_THREADS as u32 - 1 };
+const REQUEST: Field = Field { shift: 10, ..ABSENT };
+const LEVEL: Field = Field { shift: 20, most: 63 };
 
 #[inline]
 fn place() -> *mut Context {
@@ -86,7 +90,7 @@ impl Context {
         Self(if set { self.0 | flag as u32 } else { self.0 & !(flag as u32) })
     }
 
-    /// The parallel regions around the thread. It stops counting at 127.
+    /// The parallel regions around the thread. It stops counting at 63.
     #[inline]
     pub fn level(self) -> u32 {
         self.get(LEVEL)
@@ -95,14 +99,27 @@ impl Context {
     /// The context inside an outermost parallel region of `threads`.
     #[inline]
     pub fn in_team(self, threads: u32) -> Self {
-        self.in_serial_region().set(LEVEL, 1).set(SIZE, threads - 1)
+        self.in_implicit_task().set(LEVEL, 1).set(ABSENT, hardware_threads() - threads)
+    }
+
+    #[inline]
+    fn in_implicit_task(self) -> Self {
+        self.with(Flag::ExplicitTask, false).with(Flag::FinalTask, false)
+    }
+
+    /// This context, which is a worker's, in a form whose mode and level the optimiser can see.
+    #[inline]
+    pub fn of_worker(self) -> Self {
+        self.with(Flag::Spmd, false).with(Flag::LoopPending, false).set(LEVEL, 1)
     }
 
     /// The context inside a parallel region that the thread runs alone.
     #[inline]
     pub fn in_serial_region(self) -> Self {
-        let implicit = self.with(Flag::ExplicitTask, false).with(Flag::FinalTask, false);
-        implicit.set(LEVEL, (self.level() + 1).min(LEVEL.most))
+        match self.level() {
+            0 => self.in_team(1),
+            level => self.in_implicit_task().set(LEVEL, (level + 1).min(LEVEL.most)),
+        }
     }
 
     /// Undoes the level of [`Self::in_serial_region`], for callers that cannot keep the old context.
@@ -120,14 +137,14 @@ impl Context {
     /// The size of the team at `level`, which is at most the thread's own.
     #[inline]
     pub fn team_size_at(self, level: u32) -> u32 {
-        if level == 1 { self.get(SIZE) + 1 } else { 1 }
+        if level == 1 { hardware_threads() - self.get(ABSENT) } else { 1 }
     }
 
     /// The number of the thread's ancestor at `level`, which is at most the thread's own.
     #[inline]
     pub fn thread_number_at(self, level: u32) -> u32 {
         // A generic kernel's main thread, which is not thread 0 of its block, runs regions of one.
-        let numbered = self.has(Flag::Spmd) || self.get(SIZE) != 0;
+        let numbered = self.has(Flag::Spmd) || self.team_size_at(1) != 1;
         if level == 1 && numbered { hardware_thread() } else { 0 }
     }
 
@@ -146,7 +163,13 @@ impl Context {
     /// Whether a region around the thread has more than one thread.
     #[inline]
     pub fn in_active_region(self) -> bool {
-        self.get(SIZE) != 0
+        self.level() != 0 && self.team_size_at(1) != 1
+    }
+
+    /// Whether the innermost team is the whole block.
+    #[inline]
+    pub fn team_is_block(self) -> bool {
+        self.has(Flag::Spmd) && self.level() == 1 && self.get(ABSENT) == 0
     }
 
     /// The threads that a parallel region can have. A generic kernel keeps a warp for its main thread.

@@ -1,7 +1,6 @@
 //! The start and end of a kernel, and the life of a generic kernel's workers.
 
 use super::context::Context;
-use super::dispatch::RunSchedule;
 use super::team::team;
 use super::{hardware_thread, hardware_threads};
 use crate::gpu::{self, ProgramWord};
@@ -75,7 +74,6 @@ pub fn start(mode: Mode, launch: *const LaunchEnvironment) -> Role {
         (*team()).mode = mode;
         (*team()).launch = launch;
         (*team()).pushed_threads = 0;
-        (*team()).run_schedule = RunSchedule::DEFAULT;
     }
     Role::Body
 }
@@ -102,7 +100,7 @@ pub(super) fn publish_work(work: *const c_void, context: Context) {
 #[inline]
 pub fn fetch_work() -> (*const c_void, bool) {
     // SAFETY: the team's memory, which the main thread wrote before the workers' barrier.
-    let (work, context) = unsafe { ((*team()).work, (*team()).work_context) };
+    let (work, context) = unsafe { ((*team()).work, (*team()).work_context.of_worker()) };
     context.install();
     (work, hardware_thread() < context.team_size())
 }

@@ -4,10 +4,14 @@
 //! the *main thread* runs it while *workers* wait for parallel regions. Only the outermost parallel
 //! region has more than one thread.
 
+pub mod allocator;
+pub mod complex;
 pub mod context;
+pub mod copy_private;
 pub mod device;
 pub mod dispatch;
 pub mod kernel;
+pub mod nest_lock;
 mod outlined;
 pub mod parallel;
 pub mod reduction;

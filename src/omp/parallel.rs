@@ -37,14 +37,17 @@ pub unsafe fn run(
     let threads = granted(outer, requested);
     let spmd_team = outer.has(Flag::Spmd) && outer.level() == 0;
     if spmd_team || threads == 1 {
-        // One call of `body` serves both cases, so that the region's code is inlined once.
-        if !spmd_team || enter_spmd_team(threads) {
+        // Only a kernel that is written SPMD has regions without a wrapper. It is one region, or one
+        // for each chunk of a `distribute` loop, with nothing around them that a barrier must order.
+        let ordered = spmd_team && !(wrapper.is_null() && threads == hardware_threads());
+        // One call of `body` serves all cases, so that the region's code is inlined once.
+        if !ordered || enter_spmd_team(threads) {
             let inner = if spmd_team { outer.in_team(threads) } else { outer.in_serial_region() };
             inner.install();
             // SAFETY: the caller's promise.
             unsafe { outlined::call(body, inner.thread_number(), arguments, count) };
         }
-        if spmd_team {
+        if ordered {
             gpu::converged_barrier();
         }
         outer.install();

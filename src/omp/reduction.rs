@@ -15,7 +15,9 @@ pub type GatherFn = extern "C" fn(*mut c_void, i32);
 /// Moves or combines between the variables and a buffer's slot, as `(buffer, slot, list)`.
 pub type SlotFn = extern "C" fn(*mut c_void, i32, *mut c_void);
 
-/// In this mode of a [`ShuffleFn`], lanes below `offset` combine and the others copy.
+/// In this mode of a [`ShuffleFn`], every lane combines.
+const COMBINE_ALL: i16 = 0;
+/// In this one, lanes below `offset` combine and the others copy.
 const COMBINE_BELOW_OFFSET: i16 = 1;
 
 /// A thread's private copies of the variables being reduced.
@@ -51,10 +53,18 @@ pub struct Buffer<'a> {
 /// The `value` of the lane `offset` above the caller, for a [`ShuffleFn`].
 #[inline]
 pub fn shuffle_down(value: u32, offset: u32) -> u32 {
-    let lanes = Lanes::of_warp(hardware_thread(), Context::current().team_size());
-    // A lane with nobody above it reads its own value, which is at least a valid one.
-    let source = gpu::lane() + offset;
-    lanes.shuffle(value, if source < lanes.count() { source } else { gpu::lane() })
+    // A lane with nobody that far above it gets a value that is at least a valid one.
+    let (source, lanes) = (gpu::lane() + offset, team_lanes());
+    if lanes >= gpu::warp_width() {
+        return Lanes::whole_warp().shuffle(value, source & (gpu::warp_width() - 1));
+    }
+    Lanes::lowest(lanes).shuffle(value, if source < lanes { source } else { gpu::lane() })
+}
+
+/// The threads of the outermost team from the start of the caller's warp on.
+#[inline]
+fn team_lanes() -> u32 {
+    Context::current().team_size_at(1) - (hardware_thread() & !(gpu::warp_width() - 1))
 }
 
 impl Variables {
@@ -67,6 +77,14 @@ impl Variables {
         }
     }
 
+    /// [`Self::fold_lanes`] for a whole warp, in steps that are known when it is compiled.
+    #[inline]
+    fn fold_warp(self) {
+        for step in (0..gpu::warp_width().ilog2()).rev() {
+            (self.shuffle)(self.list, 0, 1 << step, COMBINE_ALL);
+        }
+    }
+
     /// Reduces over the innermost team, and returns whether the caller holds the result.
     #[inline]
     pub fn reduce_in_team(self) -> bool {
@@ -74,11 +92,15 @@ impl Variables {
         if threads == 1 {
             return true;
         }
-        self.fold_lanes(Lanes::of_warp(hardware_thread(), threads).count());
+        // Each branch tells the optimiser which kind of shuffle it makes.
+        match team_lanes() {
+            lanes if lanes < gpu::warp_width() => self.fold_lanes(lanes),
+            _ => self.fold_warp(),
+        }
         let warps = gpu::warp_of(threads - 1) + 1;
         if warps > 1 {
             (self.gather)(self.list, warps as i32);
-            if hardware_thread() < gpu::warp_width() {
+            if hardware_thread() < gpu::warp_width() && team_lanes() >= gpu::warp_width() {
                 self.fold_lanes(warps);
             }
         }
@@ -150,6 +172,8 @@ impl Variables {
         let mut slot = first + step;
         while slot < end {
             (buffer.add_from)(buffer.memory, slot as i32, self.list);
+            // Unrolled, this loop would set the registers of the whole kernel.
+            core::hint::black_box(());
             slot += step;
         }
     }

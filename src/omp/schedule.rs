@@ -2,8 +2,10 @@
 //!
 //! Generated code normalises every loop to rise by one, and its bounds are inclusive.
 
-use super::context::Context;
-use super::{team_number, teams};
+use super::context::{Context, Flag};
+use super::kernel::{self, Mode};
+use super::{hardware_thread, hardware_threads, team_number, teams};
+use crate::gpu::MAX_BLOCK_THREADS;
 
 /// A loop counter of 32 or 64 bits, signed or not.
 pub trait Counter: Copy + Ord {
@@ -32,7 +34,7 @@ pub trait Distance: Copy + Ord + From<u32> + Into<u64> {
 }
 
 macro_rules! counters {
-    ($($distance:ty, $wide:ty: $($counter:ty),+;)+) => {$(
+    ($($distance:ty: $($counter:ty),+;)+) => {$(
         impl Distance for $distance {
             #[inline]
             fn plus(self, other: Self) -> Self {
@@ -44,7 +46,7 @@ macro_rules! counters {
             }
             #[inline]
             fn times(self, other: Self, limit: Self) -> Self {
-                (<$wide>::from(self) * <$wide>::from(other)).min(limit.into()) as Self
+                self.saturating_mul(other).min(limit)
             }
             #[inline]
             fn divided(self, divisor: Self) -> (Self, Self) {
@@ -74,8 +76,8 @@ macro_rules! counters {
 }
 
 counters! {
-    u32, u64: i32, u32;
-    u64, u128: i64, u64;
+    u32: i32, u32;
+    u64: i64, u64;
 }
 
 /// A schedule, as generated code numbers it.
@@ -114,6 +116,34 @@ pub struct Share<T: Counter> {
     pub has_last: bool,
 }
 
+/// The thread, of `threads`, that runs the last of a team's iterations `0..=last`. Dynamic schedules
+/// keep to this, and static ones do unless their chunks are longer than 1.
+#[inline]
+pub(super) fn finisher<D: Distance>(last: D, threads: u32) -> u32 {
+    last.divided(threads.into()).1.into() as u32
+}
+
+impl<T: Counter> Share<T> {
+    /// Tells only one thread of a team that it has a `distribute` loop's last iteration, which is
+    /// number `last` of its chunk.
+    ///
+    /// In a kernel that is written SPMD, each thread has its own copy of a `lastprivate` variable,
+    /// and each that is told so stores its copy in the original.
+    #[inline]
+    fn with_one_finisher(self, last: T::Distance) -> Self {
+        // clang 12 and older, whose `distribute` loops are at level 1, give the team one copy.
+        let apart = kernel::mode() == Mode::SPMD && Context::current().level() == 0;
+        let finishes = !apart || hardware_thread() == finisher(last, hardware_threads());
+        Self { has_last: self.has_last && finishes, ..self }
+    }
+}
+
+/// Sets whether the loop that the caller is about to start goes whole to one thread.
+#[inline]
+pub fn keep_loop_whole(whole: bool) {
+    Context::current().with(Flag::LoopPending, whole).install();
+}
+
 /// The caller's part of the iterations `lower..=upper` under a static schedule.
 #[inline]
 pub fn static_share<T: Counter>(kind: Kind, lower: T, upper: T, chunk: T::Distance) -> Share<T> {
@@ -122,11 +152,21 @@ pub fn static_share<T: Counter>(kind: Kind, lower: T, upper: T, chunk: T::Distan
         (context.thread_number(), context.team_size())
     };
     match kind.plain() {
-        Kind::DISTRIBUTE_CHUNKED => chunks(lower, upper, chunk, (team_number(), teams())),
-        Kind::DISTRIBUTE => block(lower, upper, (team_number(), teams())),
+        Kind::DISTRIBUTE_CHUNKED => {
+            let in_last_chunk = upper.above(lower).divided(chunk).1;
+            chunks(lower, upper, chunk, (team_number(), teams())).with_one_finisher(in_last_chunk)
+        }
+        Kind::DISTRIBUTE => {
+            let share = block(lower, upper, (team_number(), teams()));
+            let in_last_chunk = share.upper.above(share.lower);
+            share.with_one_finisher(in_last_chunk)
+        }
         Kind::ALL_THREADS_CHUNKED => {
             let (number, size) = threads();
             chunks(lower, upper, chunk, (team_number() * size + number, teams() * size))
+        }
+        _ if Context::current().has(Flag::LoopPending) => {
+            chunks(lower, upper, upper.above(lower).plus(1.into()), threads())
         }
         Kind::STATIC_CHUNKED | Kind::SIMD_STATIC => chunks(lower, upper, chunk, threads()),
         _ => block(lower, upper, threads()),
@@ -135,7 +175,8 @@ pub fn static_share<T: Counter>(kind: Kind, lower: T, upper: T, chunk: T::Distan
 
 /// Chunks dealt in turn to participant `number` of `count`.
 ///
-/// Distances are capped at the loop's length, so that a large chunk cannot wrap a counter.
+/// Large distances are capped at the loop's length, so that they cannot wrap a counter. Those of a
+/// plain loop are not, and so stay the same for every chunk of the `distribute` loop around it.
 #[inline]
 fn chunks<T: Counter>(
     lower: T,
@@ -143,16 +184,19 @@ fn chunks<T: Counter>(
     chunk: T::Distance,
     (number, count): (u32, u32),
 ) -> Share<T> {
-    let (number, count, one) = (number.into(), count.into(), 1.into());
+    let (one, most_threads) = (1.into(), MAX_BLOCK_THREADS as u32);
     let span = upper.above(lower);
     let length = span.plus(one);
     let chunk = chunk.max(one);
-    let start = chunk.times(number, length);
+    let plain = chunk == one && count <= most_threads;
+    let times =
+        |factor: u32| if plain { factor.into() } else { chunk.times(factor.into(), length) };
+    let start = times(number);
     Share {
         lower: lower.advanced(start),
-        upper: lower.advanced(start.plus(chunk.min(length.minus(start))).minus(one)),
-        stride: chunk.times(count, length),
-        has_last: span.divided(chunk).0.divided(count).1 == number,
+        upper: lower.advanced(start.plus(chunk.min(length.minus(start.min(length)))).minus(one)),
+        stride: times(count),
+        has_last: span.divided(chunk).0.divided(count.into()).1 == number.into(),
     }
 }
 

@@ -1,7 +1,7 @@
 //! Barriers, locks and broadcasts.
 
-use super::context::{Context, Flag};
-use super::hardware_threads;
+use super::context::Context;
+use super::hardware_thread;
 use super::team::team;
 use crate::gpu::{self, Lanes, ProgramWord, TeamWord};
 use core::ffi::c_void;
@@ -22,14 +22,14 @@ pub(super) fn reset_barrier() {
 #[inline]
 pub fn barrier() {
     let context = Context::current();
+    if context.team_is_block() {
+        return gpu::barrier();
+    }
     let threads = context.team_size();
     if threads == 1 {
         return;
     }
-    let spmd = context.has(Flag::Spmd);
-    if spmd && threads == hardware_threads() {
-        gpu::barrier();
-    } else if threads & (gpu::warp_width() - 1) == 0 || threads == context.thread_limit() {
+    if threads & (gpu::warp_width() - 1) == 0 || threads == context.thread_limit() {
         // Every running lane of these warps is in the team.
         gpu::warps_barrier(gpu::warp_of(threads - 1) + 1);
     } else {
@@ -40,7 +40,7 @@ pub fn barrier() {
 /// A barrier for a team that ends in the middle of a warp, which the hardware cannot count.
 #[inline(never)]
 fn counted_barrier(threads: u32) {
-    let lanes = Lanes::active();
+    let lanes = Lanes::of_warp(hardware_thread(), threads);
     lanes.sync();
     if lanes.caller_leads() {
         // The high half counts finished barriers. Each arrival's partner is the loads of the others.
@@ -113,5 +113,22 @@ impl Lock {
         // The partner is the fence in `try_acquire`.
         gpu::device_fence();
         self.0.store(0);
+    }
+}
+
+/// Runs `access` while no other call for `object` does. `access` waits for nothing.
+#[inline]
+pub fn exclusively<T>(object: *const u8, mut access: impl FnMut() -> T) -> T {
+    /// Objects share these by address. The count is prime, so that any stride spreads over all.
+    static LOCKS: [Lock; 1021] = [const { Lock(ProgramWord::new(0)) }; 1021];
+    let lock = &LOCKS[(object as usize as u32 / 8) as usize % LOCKS.len()];
+    // The holder is done within its turn of the loop, so no lane waits for one of its own warp.
+    loop {
+        if lock.try_acquire() {
+            let result = access();
+            lock.release();
+            return result;
+        }
+        gpu::pause();
     }
 }

@@ -43,6 +43,19 @@ static void use_omp(size_t bytes) {
   CHECK(!opaque(omp_alloc(0, omp_default_mem_alloc)));
 }
 
+static void use_traits(size_t bytes) {
+  omp_alloctrait_t traits[] = {{omp_atk_fallback, omp_atv_null_fb}, {omp_atk_alignment, 1024},
+                               {omp_atk_pool_size, 1 << 20}};
+  const omp_allocator_handle_t aligned = omp_init_allocator(omp_default_mem_space, 2, traits);
+  omp_free(checked(omp_calloc(bytes + 1, 1, aligned), 1024, bytes + 1), aligned);
+  void *block = memset(omp_alloc(bytes + 1, omp_default_mem_alloc), 4, bytes + 1);
+  block = omp_realloc(block, bytes + 1, aligned, omp_default_mem_alloc);
+  omp_free(checked(block, 1024, bytes + 1, 4));
+  CHECK(!opaque(omp_alloc(SIZE_MAX / 4, aligned)));
+  omp_destroy_allocator(aligned);
+  CHECK(omp_init_allocator(omp_default_mem_space, 3, traits) == omp_null_allocator);
+}
+
 #ifndef VENDOR_HEAP
 static void use_c(size_t bytes) {
   void *block = checked(calloc(bytes, 1), 16, bytes);
@@ -68,6 +81,8 @@ int main() {
     free(checked(malloc(bytes + 1), 16));
     use_new(bytes);
     use_omp(bytes);
+    if (i % 16 == 7)
+      use_traits(bytes);
 #ifndef VENDOR_HEAP
     use_c(bytes);
 #endif

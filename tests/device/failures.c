@@ -27,7 +27,8 @@ static void malloc_gives_null(void) {
 }
 
 int main(int count, char **arguments) {
-  const char *const names[] = {"push", "overflow", "pop", "double-free", "interior-free", "overrun", "assert"};
+  const char *const names[] = {"push", "overflow", "pop", "double-free", "interior-free", "overrun", "assert",
+                               "error", "abort-fallback"};
   if (!strcmp(arguments[1], "null"))
     return malloc_gives_null(), 0;
   int way = 0;
@@ -51,6 +52,13 @@ int main(int count, char **arguments) {
     if (way == 5)
       frame[40] = 0;
     CHECK(way != 6 || i != 77);
+    if (way == 7 && i == 77) {
+#pragma omp error at(execution) message("no way on")
+    }
+    if (way == 8) {
+      omp_alloctrait_t aborts = {omp_atk_fallback, omp_atv_abort_fb};
+      omp_alloc(1L << 50, omp_init_allocator(omp_default_mem_space, 1, &aborts));
+    }
     free(block + (way == 4 ? 16 : 0));
     warpstack_pop(frame);
   }

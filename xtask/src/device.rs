@@ -79,7 +79,8 @@ impl<'a> Build<'a> {
         let [annotated, linked] = ["annotated.ll", "linked.bc"].map(|name| work.join(name));
         fs::write(&annotated, ir::annotate(&unoptimised_ir(&variant.features(), &work)?))?;
         let variables = workspace::root().join("src/gpu/nvptx/variables.ll");
-        output(clang.tool("llvm-link")?.arg("--suppress-warnings").arg(annotated).arg(variables).arg("-o").arg(&linked))
+        let printf = workspace::root().join("src/gpu/nvptx/printf.ll");
+        output(clang.tool("llvm-link")?.arg("--suppress-warnings").arg(annotated).args([variables, printf]).arg("-o").arg(&linked))
             .with_context(|| format!("clang {} cannot read what this rustc emits; it needs a rustc whose LLVM is no newer", clang.version))?;
         Ok(Self { clang, work, linked })
     }

@@ -39,6 +39,7 @@ pub fn add(programs: &mut Programs, old_clangs: &[u32]) -> Result<()> {
                 passes(),
             );
         }
+        add_directives_and_library(programs, level);
     }
     add_variants(programs);
     add_failures(programs);
@@ -65,6 +66,20 @@ pub fn add(programs: &mut Programs, old_clangs: &[u32]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The tests that need flags of their own, and that print.
+pub fn add_directives_and_library(programs: &mut Programs, level: &str) {
+    let tests = [
+        ("directives.c", "-fopenmp-version=51", "warning: mind the gap"),
+        ("library.cpp", "-fno-builtin", "1 and 2.5"),
+    ];
+    for (file, flag, printed) in tests {
+        let source = test_source(file);
+        let command = programs.openmp(&source, &[level, flag, "-fopenmp-offload-mandatory"], None);
+        let name = format!("openmp-{}{level}", stem(&source));
+        programs.add_run(&name, command, Purpose::Passes(printed.into()));
+    }
 }
 
 /// Three translation units, one of them in a static library.
@@ -128,6 +143,8 @@ pub fn add_failures(programs: &mut Programs) {
         ("failures", "double-free", "not the start of a live block"),
         ("failures", "interior-free", "not the start of a live block"),
         ("failures", "assert", "way != 6"),
+        ("failures", "error", "no way on"),
+        ("failures", "abort-fallback", "whose fallback is abort_fb"),
         ("checked-failures", "overrun", "overran the frame of 40 bytes"),
     ];
     for (program, way, message) in failures {

@@ -21,8 +21,11 @@ pub fn annotate(ir: &str) -> String {
             (r#"(asm sideeffect "barrier\.sync.*\)), !srcloc"#, "$1 convergent, !srcloc"),
             // An intrinsic has the right attributes of its own.
             (r"(?m)^( .*call .*@llvm\.[\w.]+\(.*\)) #\d+", "$1"),
-            // Only once these are inlined is a region's body called directly.
-            (r"(?m)^(define .*@__kmpc_parallel_\d+\(.*\) unnamed_addr)", "$1 alwaysinline"),
+            // Only once these are inlined is a region's body, or a reduction's step, called directly.
+            (
+                r"(?m)^(define .*@__kmpc_(parallel_\d+|\w+_reduce_nowait\w*)\(.*\) unnamed_addr)",
+                "$1 alwaysinline",
+            ),
         ],
     )
 }
@@ -30,13 +33,18 @@ pub fn annotate(ir: &str) -> String {
 /// Readies optimised IR for a program's link.
 pub fn prepare_for_linking(ir: &str) -> String {
     rewrite(
-        ir,
+        &crate::contexts::mark_private(ir),
         &[
             // The OpenMP optimiser marks some parameters `writeonly`, which this would contradict.
             (" readnone", ""),
             // A link keeps every function that is not hidden, and with it the state that it uses.
             (r"(?m)^define ", "define hidden "),
             (r"(?m)^define hidden internal ", "define internal "),
+            // A program may define these for itself, and clang's `complex.h` does.
+            (
+                r"(?m)^define (hidden .*@(mem[a-z]+|printf|__cxa_\w+|__(mul|div).c3|__atomic_\w+)\()",
+                "define weak $1",
+            ),
         ],
     )
 }

@@ -47,6 +47,7 @@ fn add_programs(programs: &mut Programs) -> Result<()> {
             let name = format!("{kind}-{}{level}", stem(&source));
             programs.add_run(&name, command, Purpose::Passes(text.into()));
         }
+        device_tests::add_directives_and_library(programs, level);
         device_tests::add_units(programs, level, "-foffload-lto")?;
     }
     let flags = ["-O2", "--warpstack-heap=no-reclaim", "--warpstack-checked", "-DNO_RECLAIM"];

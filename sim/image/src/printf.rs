@@ -45,6 +45,12 @@ fn argument_sizes(format: &[u8]) -> Vec<usize> {
     sizes
 }
 
+// With `-fno-builtin` a kernel makes an ordinary variadic call, which Rust can only pass on.
+std::arch::global_asm!(
+    ".globl warpstack_simulated_printf",
+    "warpstack_simulated_printf: jmp printf@PLT"
+);
+
 kernel_entries! { "";
     fn vprintf(format: *const c_char, packed: *const u8) -> i32 {
         let mut end = 0usize;

@@ -143,6 +143,13 @@ pub fn program_increment(word: &ProgramWord) -> u32 {
     old
 }
 
+#[inline]
+pub fn team_increment(word: &ProgramWord) -> u32 {
+    let old;
+    access!("shared", word, "atom.relaxed.cta.shared.add.u32 {}, [at], 1", out(reg32) old);
+    old
+}
+
 /// An acquire and release fence among the device's threads.
 #[inline]
 pub fn device_fence() {

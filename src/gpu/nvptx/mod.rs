@@ -7,7 +7,7 @@ mod atomic;
 mod stop;
 
 pub use atomic::*;
-pub use stop::{assertion_failed, stop};
+pub use stop::{assertion_failed, stop, warn};
 
 use super::{Axis, Lanes, TeamArea};
 use core::arch::asm;
@@ -189,4 +189,23 @@ pub(super) fn shuffle(lanes: Lanes, value: u32, source: u32) -> u32 {
 #[inline]
 pub(super) fn matching(lanes: Lanes, key: u64) -> Lanes {
     Lanes(match_any(lanes.0 as u32, key).into())
+}
+
+/// The most bytes that an object at `address` can have if it is on the caller's hardware stack,
+/// which no other thread can reach. Zero for any other address.
+#[inline]
+pub fn private_bytes_from(address: *const u8) -> usize {
+    /// A stack lies at the end of a window of addresses, and has a limit of its own.
+    const WINDOW: usize = 16 << 20;
+    const LARGEST_STACK: usize = 512 << 10;
+    let offset: usize;
+    // SAFETY: only converts an address.
+    unsafe {
+        asm!(
+            "{{ .reg .pred private; isspacep.local private, {1}; cvta.to.local.u64 {0}, {1};
+                selp.b64 {0}, {0}, {2}, private; }}",
+            out(reg64) offset, in(reg64) address, const WINDOW, options(nostack),
+        )
+    };
+    WINDOW.wrapping_sub(offset).min(LARGEST_STACK)
 }

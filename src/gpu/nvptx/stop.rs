@@ -12,6 +12,7 @@ unsafe extern "C" {
         function: *const c_char,
         char_size: usize,
     );
+    fn vprintf(format: *const c_char, arguments: *const u8) -> i32;
 }
 
 const MESSAGE_BYTES: usize = 512;
@@ -67,4 +68,14 @@ pub unsafe fn assertion_failed(
         __assertfail(claim, file, line, function, 1);
         core::arch::nvptx::trap()
     }
+}
+
+/// Prints a program's warning.
+///
+/// # Safety
+/// The pointers are C strings.
+#[cold]
+pub unsafe fn warn(place: *const c_char, message: *const c_char) {
+    // SAFETY: the format takes those two strings.
+    unsafe { vprintf(c"%s warning: %s\n".as_ptr(), [place, message].as_ptr().cast()) };
 }

@@ -14,7 +14,7 @@ int main(void) {}";
 
 impl Project {
     /// Links `sources` for the H100, and returns the PTX of the link.
-    fn link(&self, sources: &[PathBuf], flags: &[&str]) -> String {
+    pub fn link(&self, sources: &[PathBuf], flags: &[&str]) -> String {
         output(
             self.warpstack(["cc", "-O2", "--offload-arch=sm_90", "-save-temps"])
                 .args(flags)
@@ -23,7 +23,7 @@ impl Project {
         fs::read_to_string(self.path("a.out.nvptx64.sm_90.s")).unwrap()
     }
 
-    fn image(&self) -> PathBuf {
+    pub fn image(&self) -> PathBuf {
         self.path("a.out.nvptx64.sm_90.img")
     }
 }

@@ -3,6 +3,7 @@
 mod command;
 mod header;
 mod linked_image;
+mod optimised_kernels;
 mod shipped_code;
 
 use std::ffi::OsStr;
