@@ -47,7 +47,7 @@ const FURTHER_HEAP_WORKLOADS: [&str; 10] = [
 const HEAP_MEMORY_FIGURES: [&str; 3] =
     ["held_over_live_mixed_2g", "mib_held_for_1m_mixed", "mib_held_for_1m_16"];
 
-fn measures(table: &str, heading: &str, role: Role, row: &str) -> Purpose {
+pub fn measures(table: &str, heading: &str, role: Role, row: &str) -> Purpose {
     Purpose::Measures(Column {
         table: table.into(),
         heading: heading.into(),
@@ -59,12 +59,13 @@ fn measures(table: &str, heading: &str, role: Role, row: &str) -> Purpose {
 /// Adds every benchmark. `adapters` are headers for further allocators.
 pub fn add(programs: &mut Programs, adapters: &[PathBuf]) -> Result<()> {
     add_workloads(programs)?;
+    crate::construct_bench::add(programs)?;
     add_stack_cycles(programs)?;
     add_allocators(programs, adapters)
 }
 
 /// clang with LLVM's own runtime, on `source`.
-fn llvm_runtime(programs: &Programs, source: &Path) -> Result<Command> {
+pub fn llvm_runtime(programs: &Programs, source: &Path) -> Result<Command> {
     let folder = setup::llvm_folder(PEER_LLVM)?;
     if !folder.exists() {
         let compiler = [

@@ -2,6 +2,7 @@
 
 mod bench;
 mod checks;
+mod construct_bench;
 mod contexts;
 mod device;
 mod device_tests;
