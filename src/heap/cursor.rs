@@ -16,6 +16,8 @@ const LOW_MASK: u64 = (1 << LOW_BITS) - 1;
 const NO_SLAB: u64 = LOW_MASK;
 /// Turns whose slabs can be looked up; more than can be in progress on one cursor.
 const REMEMBERED: usize = 128;
+/// How often a ticket's holder looks for its turn's slab. An opener needs about ten looks.
+const PATIENCE: u32 = 256;
 
 #[repr(C, align(128))]
 pub struct Cursor {
@@ -110,16 +112,17 @@ impl Cursor {
 
     /// Waits for the slab of `ticket`'s turn, or of a later turn that displaced it.
     ///
-    /// An opener waits for nobody between taking its ticket and publishing.
+    /// The wait is bounded, because the opener may be a lane of this warp that cannot run meanwhile.
     #[inline]
-    pub fn wait_for(&self, ticket: Ticket) -> Entry {
-        loop {
+    pub fn wait_for(&self, ticket: Ticket) -> Option<Entry> {
+        for _ in 0..PATIENCE {
             let entry = Entry(self.remembered(ticket).load());
             if entry.turns_behind(ticket) <= 0 {
-                return entry;
+                return Some(entry);
             }
             gpu::pause();
         }
+        None
     }
 
     /// Discards the rest of a turn whose slab has no room.

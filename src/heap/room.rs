@@ -78,11 +78,12 @@ impl Heap {
         class: Class,
         wanted: u32,
     ) -> Room {
-        let entry = if newest.turns_behind(ticket) == 0 { newest } else { cursor.wait_for(ticket) };
-        let room = entry.slab().and_then(|slab| Room::new(slab, self.reserve(slab, class, wanted)));
-        room.unwrap_or_else(|| {
-            self.leave_turn(cursor, ticket, class, wanted, entry.slab().is_none())
-        })
+        let entry =
+            if newest.turns_behind(ticket) == 0 { Some(newest) } else { cursor.wait_for(ticket) };
+        let slab = entry.map(Entry::slab);
+        let room =
+            slab.flatten().and_then(|slab| Room::new(slab, self.reserve(slab, class, wanted)));
+        room.unwrap_or_else(|| self.leave_turn(cursor, ticket, class, wanted, slab == Some(None)))
     }
 
     /// Looks elsewhere after a turn gave nothing. `scarce` says that its opener found no slab.

@@ -12,7 +12,9 @@ __device__ Frame push(size_t bytes, int16_t use_shared, uint64_t mark) {
   Frame frame = {static_cast<uint64_t *>(warpstack_push(bytes, use_shared)), mark, bytes};
   const size_t align = max(size_t(16), (bytes | 128) & -(bytes | 128));
   CHECK(reinterpret_cast<uintptr_t>(frame.words) % align == 0);
-  CHECK(use_shared || __isGlobal(frame.words));
+  // nvcc takes a checked __isGlobal as a fact about the pointer on every path, so it gets a copy.
+  void *volatile address = frame.words;
+  CHECK(use_shared || __isGlobal(address));
   for (size_t i = 0; i < bytes / 8; i++)
     frame.words[i] = mark + i;
   return frame;

@@ -1,6 +1,7 @@
 //! What ends up in a program's GPU image.
 
 use crate::{Project, checkout, dist, llvm, output};
+use object::{Object, ObjectSection};
 use regex::Regex;
 use std::fs;
 use std::path::PathBuf;
@@ -90,8 +91,9 @@ fn only_a_kernel_that_may_recurse_gets_the_large_hardware_stack() {
         let project = Project::new();
         project.link(&workload(name), &[]);
         let image = fs::read(project.image()).unwrap();
+        let elf = object::File::parse(&*image).unwrap();
         let largest = record
-            .captures_iter(&image)
+            .captures_iter(elf.section_by_name(".nv.info").unwrap().data().unwrap())
             .map(|found| u32::from_le_bytes(found[1].try_into().unwrap()))
             .max()
             .unwrap();
