@@ -5,17 +5,16 @@
 
 use super::Heap;
 use super::class::Class;
-use crate::gpu::{self, DeviceWord};
+use super::metadata::{BySeat, MULTIPROCESSORS, SEATS, Seat};
+use crate::gpu::DeviceWord;
 use core::ptr::NonNull;
 
-const MULTIPROCESSORS: usize = 256;
-const SEATS: usize = 64;
 /// Parked chunks are aligned to this, which leaves room for the class in an entry's low bits.
 const PARKED_ALIGN: usize = 128;
 
 #[repr(C)]
 pub struct Cache {
-    entries: [[DeviceWord; SEATS]; MULTIPROCESSORS],
+    entries: BySeat,
     /// A bit for each row of `entries` that may hold a chunk, so that a full heap refuses quickly.
     used_rows: [DeviceWord; MULTIPROCESSORS / 64],
 }
@@ -45,10 +44,10 @@ impl Heap {
     #[inline]
     fn exchange_entry(&self, entry: u64, swap: impl Fn(&DeviceWord, u64) -> u64) -> Option<Block> {
         let cache = &self.tables().cache;
-        let row = gpu::multiprocessor() as usize % MULTIPROCESSORS;
-        let old = swap(&cache.entries[row][gpu::warp_seat() as usize % SEATS], entry);
+        let seat = Seat::calling();
+        let old = swap(seat.of(&cache.entries), entry);
         if old == 0 {
-            cache.used_rows[row / 64].fetch_or(1 << (row % 64));
+            cache.used_rows[seat.row / 64].fetch_or(1 << (seat.row % 64));
         }
         decode(old)
     }

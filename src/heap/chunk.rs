@@ -5,33 +5,14 @@
 
 use super::class::Class;
 use super::cursor::{Cursor, Ticket};
-use super::metadata::BITMAP_WORDS;
 use super::room::Room;
-use super::slab::SlabState;
+use super::slab::{Lead, SlabState};
 use super::source::Source;
 use super::{EXHAUSTED_SEARCHES, Heap, bad_free};
-use crate::gpu::{self, DeviceWord, Lanes, low_bits};
+use crate::gpu::{self, Lanes};
 use core::ptr::null_mut;
 
-/// `bits` without its `count` lowest set bits.
-#[inline]
-fn drop_lowest(mut bits: u64, mut count: u32) -> u64 {
-    // Set bits come in stretches, most often in one.
-    while count != 0 && bits != 0 {
-        let start = bits.trailing_zeros();
-        let stretch = (bits >> start).trailing_ones().min(count);
-        bits &= !low_bits(start + stretch);
-        count -= stretch;
-    }
-    bits
-}
-
 impl Heap {
-    #[inline]
-    pub(super) fn bitmap_word(&self, slab: u32, word: u32) -> &DeviceWord {
-        &self.shelf(slab / 64).bitmaps[slab as usize % 64][word as usize % BITMAP_WORDS]
-    }
-
     /// Allocates a chunk of `class`, or returns null.
     #[inline]
     pub(super) fn allocate_chunk(&self, class: Class) -> *mut u8 {
@@ -39,6 +20,8 @@ impl Heap {
         let mut chunk = null_mut();
         if lanes == Lanes::whole_warp() {
             (chunk, _) = self.try_together(Lanes::whole_warp(), class);
+        } else if lanes == Lanes::caller() {
+            chunk = self.try_alone(class);
         }
         if chunk.is_null() {
             chunk = self.keep_trying(class);
@@ -48,6 +31,12 @@ impl Heap {
             Lanes::whole_warp().sync();
         }
         chunk
+    }
+
+    /// In this copy the votes fall away.
+    #[inline(never)]
+    fn try_alone(&self, class: Class) -> *mut u8 {
+        self.try_together(Lanes::caller(), class).0
     }
 
     #[inline(never)]
@@ -70,117 +59,89 @@ impl Heap {
     /// One try for each of `lanes`. It gives a chunk or null, and whether the heap seemed full.
     #[inline(always)]
     fn try_together(&self, lanes: Lanes, class: Class) -> (*mut u8, bool) {
-        let (group, ticket, room) = self.reserve_together(lanes, class);
-        let chunk =
-            self.claim_together(lanes, group, room, ticket, class).map_or(null_mut(), |index| {
-                self.source.address(room.slab()).wrapping_add((index * class.bytes()) as usize)
-            });
-        (chunk, room.0 == Room::EXHAUSTED.0)
+        let peers = lanes.matching(class.index() as u64);
+        let footprint =
+            if peers == lanes && lanes.caller_leads() { self.take_footprint(class) } else { None };
+        let (group, room) = if lanes.ballot(footprint.is_some()) == Lanes::NONE {
+            self.reserve_by_ticket(lanes, peers, class)
+        } else {
+            let reserve =
+                |(slab, guess)| self.reserve_at(slab, guess, class, lanes.count(), Lead::Other);
+            (lanes, footprint.map_or(Room::RETRY, reserve))
+        };
+        let room = Room(lanes.shuffle_wide(room.0, group.leader()));
+        let mut chunk = room.first_claimed().map_or(u32::MAX, |first| first + group.rank());
+        if lanes.ballot(room.unclaimed() != 0) != Lanes::NONE {
+            chunk = chunk.min(self.claim_together(lanes, group, room, class));
+        }
+        let address =
+            || self.source.address(room.slab()).wrapping_add((chunk * class.bytes()) as usize);
+        (if chunk == u32::MAX { null_mut() } else { address() }, room == Room::EXHAUSTED)
     }
 
-    /// Splits `lanes` into groups that share a class and a turn, and reserves for each.
+    /// Splits `lanes` into groups that share a class and a turn. Returns the caller's group, and to
+    /// its leader the room that it got.
     #[inline(always)]
-    fn reserve_together(&self, lanes: Lanes, class: Class) -> (Lanes, Ticket, Room) {
-        let peers = lanes.matching(class.index() as u64);
+    fn reserve_by_ticket(&self, lanes: Lanes, peers: Lanes, class: Class) -> (Lanes, Room) {
         let step = class.ticket_step();
         let cursor_index = Cursor::index_for(peers.count() * class.bytes());
         // Preemption could move the warp between two lanes' readings of its multiprocessor.
         let cursor_index = lanes.shuffle(cursor_index as u32, peers.leader()) as usize;
         let cursor = &self.tables().cursors[class.index()][cursor_index % Cursor::PER_CLASS];
 
-        let newest = cursor.newest();
+        let mut entry = cursor.newest();
         let first = if peers.caller_leads() { cursor.take(peers.count() * step).0 } else { 0 };
         let first = lanes.shuffle_wide(first, peers.leader());
         let ticket = Ticket(first.wrapping_add((peers.rank() * step).into()));
 
         let openers = lanes.ballot(ticket.opens(step));
-        let group = peers.segment(openers);
-        let mut room = Room::RETRY;
+        let mut group = peers;
         if openers != Lanes::NONE {
+            group = peers.segment(openers);
             if ticket.opens(step) {
-                room = self.open_turn(cursor, newest, ticket, class, group.count());
+                entry = self.open_turn(cursor, entry, ticket, class);
             }
             // Another warp may be waiting for this one's openers, so they finish before any lane waits.
             lanes.sync();
         }
-        if group.caller_leads() && !ticket.opens(step) {
-            room = self.join_turn(cursor, newest, ticket, class, group.count());
+        let mut room = Room::RETRY;
+        if group.caller_leads() {
+            room = self.join_turn(cursor, entry, ticket, class, group.count());
         }
-        (group, ticket, Room(lanes.shuffle(room.0, group.leader())))
+        (group, room)
     }
 
-    /// Turns each group's reservation into chunks, and returns the caller's if it gets one.
-    ///
-    /// A reservation guarantees that enough bits are clear, or about to be.
-    #[inline(always)]
-    fn claim_together(
-        &self,
-        lanes: Lanes,
-        group: Lanes,
-        room: Room,
-        ticket: Ticket,
-        class: Class,
-    ) -> Option<u32> {
-        let capacity = class.capacity();
-        let guess = ticket.chunk(capacity);
-        // The leader's view: the word to try, and the bits of it that are not worth trying.
-        let (mut word, mut taken) = (guess / 64, low_bits(guess % 64));
-        let mut served = 0;
-        let mut mine = None;
-        loop {
-            let mut won = 0;
-            if group.caller_leads() && served < room.chunks() {
-                let mut clear = !taken & low_bits(capacity - 64 * word);
-                if clear == 0 {
-                    word = if 64 * (word + 1) < capacity { word + 1 } else { 0 };
-                    clear = low_bits(capacity - 64 * word);
-                    taken = 0;
-                }
-                let wanted = clear & !drop_lowest(clear, room.chunks() - served);
-                let old = self.bitmap_word(room.slab(), word).fetch_or(wanted);
-                won = wanted & !old;
-                taken |= old | wanted;
-            }
-            let won = lanes.shuffle_wide(won, group.leader());
-            let won_word = lanes.shuffle(word, group.leader());
-            let position = group.rank().wrapping_sub(served);
-            if position < won.count_ones() {
-                mine = Some(64 * won_word + drop_lowest(won, position).trailing_zeros());
-            }
-            served += won.count_ones();
-            if lanes.ballot(served < room.chunks()) == Lanes::NONE {
-                return mine;
-            }
-        }
-    }
-
-    /// Frees chunk `index` of `slab`, which the caller calls `pointer`.
+    /// Frees `chunk` of `slab`, which the caller calls `pointer`.
     #[inline]
-    pub(super) fn free_chunk(&self, pointer: *mut u8, slab: u32, index: u32) {
+    pub(super) fn free_chunk(&self, pointer: *mut u8, class: Class, slab: u32, chunk: u32) {
         match Lanes::active() {
             lanes if lanes == Lanes::whole_warp() => {
-                self.free_together(Lanes::whole_warp(), pointer, slab, index)
+                self.free_together(Lanes::whole_warp(), pointer, class, slab, chunk)
             }
-            lanes => self.free_together(lanes, pointer, slab, index),
+            lanes => self.free_together(lanes, pointer, class, slab, chunk),
         }
     }
 
     #[inline(always)]
-    fn free_together(&self, lanes: Lanes, pointer: *mut u8, slab: u32, index: u32) {
+    fn free_together(&self, lanes: Lanes, pointer: *mut u8, class: Class, slab: u32, chunk: u32) {
         // Lanes whose chunks lie in one word, spaced as the lanes are, have a mask that is a
         // rotation of their lane mask. That is how chunks are handed out, so it is the usual case.
-        let (word, rotation) = (index / 64, index.wrapping_sub(gpu::lane()) % 64);
+        let (word, rotation) = (chunk / 64, chunk.wrapping_sub(gpu::lane()) % 64);
         let group = lanes.matching(u64::from(slab) << 32 | u64::from(word << 6 | rotation));
         lanes.sync();
         if group.caller_leads() {
             let bits = group.0.rotate_left(rotation);
-            // Releases the group's use of the chunks; the partner is the claim in `claim_together`.
+            // Releases the group's use of the chunks; the partners are the claims in `bitmap`.
             let live = self.bitmap_word(slab, word).fetch_and_release(!bits);
-            let state = self.state_word(slab).fetch_sub(group.count().into());
+            let old = self.state_word(slab).fetch_sub(group.count().into());
             if live & bits != bits {
                 bad_free(pointer);
             }
-            self.released(slab, SlabState(state.wrapping_sub(group.count().into())));
+            let state = SlabState(old.wrapping_sub(group.count().into()));
+            if lanes.caller_leads() && state.count() != 0 {
+                self.leave_footprint(class, slab, chunk);
+            }
+            self.released(slab, state);
         }
     }
 }

@@ -57,6 +57,13 @@ impl Class {
         self.measures().capacity
     }
 
+    /// The count up to which a slab's bitmap is worth probing while other slabs have room. The last
+    /// clear bits of a long bitmap take dozens of round trips to find.
+    #[inline]
+    pub fn probing_limit(self) -> u32 {
+        self.capacity() - self.capacity().saturating_sub(128) / 8
+    }
+
     /// The distance between a cursor's tickets.
     #[inline]
     pub fn ticket_step(self) -> u32 {

@@ -1,13 +1,11 @@
 //! The operations that touch a block's contents: zeroing and moving.
 
 use super::class::Class;
-use super::{Heap, MIN_ALIGN, Owner, SLAB_BYTES, bad_free};
+use super::{Heap, MIN_ALIGN, SLAB_BYTES, Start, bad_free};
 use crate::gpu::Lanes;
 
 /// Blocks start at multiples of this unit and hold whole units, so the widest access serves.
-#[derive(Clone, Copy)]
-#[repr(C, align(16))]
-struct Unit(u128);
+type Unit = u128;
 
 /// Zeroes `memory`, sharing the work among `lanes`.
 ///
@@ -18,7 +16,7 @@ pub unsafe fn clear_together(lanes: Lanes, memory: *mut [u8]) {
     let mut unit = lanes.rank() as usize;
     while unit < memory.len() / size_of::<Unit>() {
         // SAFETY: in bounds and aligned. Volatile, or LLVM makes the loop a byte-wise `memset`.
-        unsafe { memory.cast::<Unit>().add(unit).write_volatile(Unit(0)) };
+        unsafe { memory.cast::<Unit>().add(unit).write_volatile(0) };
         unit += lanes.count() as usize;
     }
     lanes.sync();
@@ -27,21 +25,20 @@ pub unsafe fn clear_together(lanes: Lanes, memory: *mut [u8]) {
 /// Copies the units that cover `bytes` between two blocks.
 #[inline]
 unsafe fn copy(from: *const Unit, to: *mut Unit, bytes: usize) {
-    /// Loads in flight together; a lane that waits for each in turn moves 16 bytes a round trip.
-    const BATCH: usize = 4;
     let units = bytes.div_ceil(size_of::<Unit>());
-    let batched = units - units % BATCH;
+    let mut at = 0;
     // SAFETY: the caller's blocks are distinct and hold that many units.
     unsafe {
-        for batch in 0..units / BATCH {
-            let values: [Unit; BATCH] =
-                core::array::from_fn(|at| from.add(batch * BATCH + at).read());
-            for (at, value) in values.into_iter().enumerate() {
-                to.add(batch * BATCH + at).write(value);
-            }
+        // Four loads are in flight together; a lane that waits for each moves 16 bytes a round trip.
+        while at + 4 <= units {
+            let (from, to) = (from.add(at), to.add(at));
+            (*to, *to.add(1), *to.add(2), *to.add(3)) =
+                (*from, *from.add(1), *from.add(2), *from.add(3));
+            at += 4;
         }
-        for unit in batched..units {
-            to.add(unit).write_volatile(from.add(unit).read());
+        while at < units {
+            to.add(at).write_volatile(*from.add(at));
+            at += 1;
         }
     }
 }
@@ -71,16 +68,17 @@ impl Heap {
         if pointer.is_null() {
             return self.allocate_out_of_line(bytes, align);
         }
-        let (usable, fits) = match self.owner(pointer) {
-            Owner::Chunk { slab, index, class } => {
-                if self.bitmap_word(slab, index / 64).load() & 1 << (index % 64) == 0 {
+        let Start { slab, state, chunk } = self.start_of(pointer);
+        let (usable, fits) = match state.class() {
+            Some(class) => {
+                if self.bitmap_word(slab, chunk / 64).load() & 1 << (chunk % 64) == 0 {
                     bad_free(pointer);
                 }
                 (class.bytes() as usize, Class::holding(bytes) == Some(class))
             }
-            Owner::Run { first, length } => (
-                length as usize * SLAB_BYTES,
-                bytes > Class::LARGEST && self.resize_run(first, length, bytes),
+            None => (
+                state.run_length() as usize * SLAB_BYTES,
+                bytes > Class::LARGEST && self.resize_run(slab, state.run_length(), bytes),
             ),
         };
         if fits {

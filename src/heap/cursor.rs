@@ -104,10 +104,11 @@ impl Cursor {
 
     /// Names the slab for the turn that `ticket` opens.
     #[inline]
-    pub fn publish(&self, ticket: Ticket, slab: Option<u32>) {
+    pub fn publish(&self, ticket: Ticket, slab: Option<u32>) -> Entry {
         let entry = (ticket.turn() + 1) << LOW_BITS | slab.map_or(NO_SLAB, u64::from);
         self.remembered(ticket).fetch_max(entry);
         self.newest.fetch_max(entry);
+        Entry(entry)
     }
 
     /// Waits for the slab of `ticket`'s turn, or of a later turn that displaced it.

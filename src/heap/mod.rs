@@ -4,6 +4,7 @@
 //! a *run* that serves one large request. A *block* is a chunk or a run. Any thread may free any
 //! block.
 
+mod bitmap;
 mod cache;
 mod census;
 mod chunk;
@@ -11,6 +12,7 @@ mod class;
 mod contents;
 mod cursor;
 mod dice;
+mod footprint;
 mod global;
 pub mod guard;
 mod metadata;
@@ -33,6 +35,7 @@ pub use source::{free, malloc};
 use crate::gpu;
 use class::Class;
 use core::ptr::{NonNull, null_mut};
+use slab::SlabState;
 use source::{Active, Source};
 
 /// The size of a slab.
@@ -60,10 +63,12 @@ unsafe impl Sync for Heap {}
 // SAFETY: as for `Sync`.
 unsafe impl Send for Heap {}
 
-/// What a pointer is the start of.
-enum Owner {
-    Chunk { slab: u32, index: u32, class: Class },
-    Run { first: u32, length: u32 },
+/// Where a block starts.
+struct Start {
+    slab: u32,
+    /// It has the block's class, or else its length as a run.
+    state: SlabState,
+    chunk: u32,
 }
 
 #[inline]
@@ -149,9 +154,10 @@ impl Heap {
     #[inline]
     pub unsafe fn free(&self, pointer: *mut u8) {
         if !pointer.is_null() {
-            match self.owner(pointer) {
-                Owner::Chunk { slab, index, .. } => self.free_chunk(pointer, slab, index),
-                Owner::Run { first, .. } => self.free_run(pointer, first),
+            let Start { slab, state, chunk } = self.start_of(pointer);
+            match state.class() {
+                Some(class) => self.free_chunk(pointer, class, slab, chunk),
+                None => self.free_run(pointer, slab),
             }
         }
     }
@@ -180,18 +186,17 @@ impl Heap {
 
     /// Stops the kernel unless `pointer` starts a run or a chunk. The chunk may not be live.
     #[inline]
-    fn owner(&self, pointer: *mut u8) -> Owner {
+    fn start_of(&self, pointer: *mut u8) -> Start {
         let Some((slab, offset)) = self.locate(pointer) else { bad_free(pointer) };
         let state = self.state(slab);
-        match state.class() {
+        let chunk = match state.class() {
             Some(class) if class.chunk_at(offset) * class.bytes() == offset => {
-                Owner::Chunk { slab, index: class.chunk_at(offset), class }
+                class.chunk_at(offset)
             }
-            None if offset == 0 && state.run_length() != 0 => {
-                Owner::Run { first: slab, length: state.run_length() }
-            }
+            None if offset == 0 && state.run_length() != 0 => 0,
             _ => bad_free(pointer),
-        }
+        };
+        Start { slab, state, chunk }
     }
 
     /// The run or chunk that `pointer` lies in. A chunk need not be live.

@@ -4,40 +4,61 @@ use super::Heap;
 use super::class::Class;
 use super::cursor::{Cursor, Entry, Ticket};
 use super::dice::Dice;
+use super::slab::Lead;
 
 /// The slabs over which one opener's search for a free slab is spread.
 const SPREAD_PER_OPENER: u32 = 1024;
 /// The listed slabs that one search looks at.
 const PARTIAL_PICKS: u32 = 3;
 
-/// Chunks reserved in a slab, packed so that one shuffle carries them: the slab above the count.
-#[derive(Clone, Copy)]
-pub struct Room(pub u32);
+/// What a group got in a slab, packed for a shuffle. The slab is the high half. The low half is the
+/// number of chunks reserved, or else `CLAIMED` and the first of the group's consecutive chunks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Room(pub u64);
 
 impl Room {
     /// Nothing now, but another try may succeed.
     pub const RETRY: Self = Self(0);
     /// The heap showed no room anywhere.
-    pub const EXHAUSTED: Self = Self(1 << 8);
+    pub const EXHAUSTED: Self = Self::reserved(u32::MAX, 0);
+    const CLAIMED: u32 = 1 << 31;
 
     #[inline]
-    fn new(slab: u32, chunks: u32) -> Option<Self> {
-        (chunks != 0).then_some(Self(slab << 8 | chunks))
+    pub const fn reserved(slab: u32, chunks: u32) -> Self {
+        Self((slab as u64) << 32 | chunks as u64)
+    }
+
+    #[inline]
+    pub fn claimed(slab: u32, first: u32) -> Self {
+        Self::reserved(slab, Self::CLAIMED | first)
     }
 
     #[inline]
     pub fn slab(self) -> u32 {
-        self.0 >> 8
+        (self.0 >> 32) as u32
     }
 
     #[inline]
-    pub fn chunks(self) -> u32 {
-        self.0 & 0xff
+    fn has_chunks(&self) -> bool {
+        self.0 as u32 != 0
+    }
+
+    #[inline]
+    pub fn first_claimed(self) -> Option<u32> {
+        (self.0 as u32).checked_sub(Self::CLAIMED)
+    }
+
+    /// The chunks that are reserved, and have yet to be found in the bitmap.
+    #[inline]
+    pub fn unclaimed(self) -> u32 {
+        if self.first_claimed().is_some() { 0 } else { self.0 as u32 }
     }
 }
 
 impl Heap {
-    /// Finds and publishes the slab for the turn that `ticket` opens.
+    /// Finds and publishes the slab for the turn that `ticket` opens. The caller then joins the turn,
+    /// so a slab that gets its class here never stays without a reference.
     #[inline(never)]
     pub(super) fn open_turn(
         &self,
@@ -45,30 +66,25 @@ impl Heap {
         newest: Entry,
         ticket: Ticket,
         class: Class,
-        wanted: u32,
-    ) -> Room {
+    ) -> Entry {
         let salt = ticket.turn() as u32;
         // Turns without a slab yet show how many other openers are searching.
-        let spread = SPREAD_PER_OPENER * newest.turns_behind(ticket).clamp(1, 64) as u32;
+        let openers = newest.turns_behind(ticket).clamp(1, 64) as u32;
         // A nearly full slab would turn most of the turn's tickets away.
         let least = class.capacity().div_ceil(4);
-        // Under churn the last turn's slab has emptied again. In a burst, its turn is still filling it.
-        let previous = newest.slab().filter(|&slab| {
-            let state = self.state(slab);
-            newest.turns_behind(ticket) == 1 && state.listed() && state.room(class) >= least
+        let slab = self.find_partial(class, least, salt).or_else(|| {
+            // Each of a cursor's openers aims at another neighbour of its newest slab.
+            let near = newest.slab().map(|slab| slab & !63 | (slab + openers) & 63);
+            let slab = near
+                .and_then(|near| self.take_on_shelf(near / 64, 1 << (near % 64), salt))
+                .or_else(|| self.take_any_slab(salt, SPREAD_PER_OPENER * openers))?;
+            self.assign(slab, class);
+            Some(slab)
         });
-        let room = previous
-            .and_then(|slab| Room::new(slab, self.reserve(slab, class, wanted)))
-            .or_else(|| self.reserve_in_partial(class, wanted, least, salt))
-            .or_else(|| {
-                let slab = self.take_any_slab(salt, spread)?;
-                Room::new(slab, self.open(slab, class, wanted))
-            });
-        cursor.publish(ticket, room.map(Room::slab));
-        room.unwrap_or_else(|| self.leave_turn(cursor, ticket, class, wanted, true))
+        cursor.publish(ticket, slab)
     }
 
-    /// Reserves in the slab that another group opens for `ticket`'s turn.
+    /// Reserves in the slab of `ticket`'s turn, which may be that of `newest`.
     #[inline]
     pub(super) fn join_turn(
         &self,
@@ -81,9 +97,11 @@ impl Heap {
         let entry =
             if newest.turns_behind(ticket) == 0 { Some(newest) } else { cursor.wait_for(ticket) };
         let slab = entry.map(Entry::slab);
+        let guess = ticket.chunk(class.capacity());
         let room =
-            slab.flatten().and_then(|slab| Room::new(slab, self.reserve(slab, class, wanted)));
-        room.unwrap_or_else(|| self.leave_turn(cursor, ticket, class, wanted, slab == Some(None)))
+            slab.flatten().map(|slab| self.reserve_at(slab, guess, class, wanted, Lead::Cursor));
+        room.filter(Room::has_chunks)
+            .unwrap_or_else(|| self.leave_turn(cursor, ticket, class, wanted, slab == Some(None)))
     }
 
     /// Looks elsewhere after a turn gave nothing. `scarce` says that its opener found no slab.
@@ -97,39 +115,44 @@ impl Heap {
         scarce: bool,
     ) -> Room {
         cursor.end_turn(ticket);
-        if let Some(room) = self.reserve_in_partial(class, wanted, 1, ticket.0 as u32) {
-            return room;
+        let least = if scarce { 1 } else { class.capacity() - class.probing_limit() + 1 };
+        let mut slab = self.find_partial(class, least, ticket.0 as u32);
+        if slab.is_none() {
+            if !scarce
+                || !self.partial_slabs(class).seems_empty()
+                || self.may_supply(1)
+                || self.drain_cache()
+            {
+                return Room::RETRY;
+            }
+            // The slab that a cursor is filling is in no set until a chunk of it is freed.
+            let cursors = self.tables().cursors[class.index()].iter();
+            let mut filling = cursors.filter_map(|cursor| cursor.newest().slab());
+            slab = filling.find(|&slab| self.state(slab).room(class) != 0);
         }
-        if !scarce
-            || !self.partial_slabs(class).seems_empty()
-            || self.may_supply(1)
-            || self.drain_cache()
-        {
-            return Room::RETRY;
-        }
-        // The slab that a cursor is filling is in no set until a chunk of it is freed.
-        let mut filling =
-            self.tables().cursors[class.index()].iter().filter_map(|cursor| cursor.newest().slab());
-        let slab = filling.find(|&slab| self.state(slab).room(class) != 0);
-        slab.map_or(Room::EXHAUSTED, |slab| {
-            Room::new(slab, self.reserve(slab, class, wanted)).unwrap_or(Room::RETRY)
-        })
+        let reserve = |slab| Room::reserved(slab, self.reserve(slab, class, wanted, Lead::Other).0);
+        slab.map_or(Room::EXHAUSTED, reserve)
     }
 
-    /// Reserves in a listed slab that has at least `least` free chunks.
+    /// A listed slab that has at least `least` free chunks.
+    #[inline]
+    fn find_partial(&self, class: Class, least: u32, salt: u32) -> Option<u32> {
+        if self.partial_slabs(class).seems_empty() {
+            return None;
+        }
+        self.search_partial(class, least, salt)
+    }
+
     #[inline(never)]
-    fn reserve_in_partial(&self, class: Class, wanted: u32, least: u32, salt: u32) -> Option<Room> {
+    fn search_partial(&self, class: Class, least: u32, salt: u32) -> Option<u32> {
         let mut dice = Dice::new(salt);
         for _ in 0..PARTIAL_PICKS {
             let (shelf, members) = self.partial_slabs(class).pick(&mut dice, self.slabs())?;
             let slab = 64 * shelf + dice.set_bit(members, 64);
-            let room = self.state(slab).room(class);
-            if room == 0 {
-                self.unlist(slab, class);
-            } else if room >= least {
-                if let Some(room) = Room::new(slab, self.reserve(slab, class, wanted.min(room))) {
-                    return Some(room);
-                }
+            match self.state(slab).room(class) {
+                0 => self.unlist(slab, class),
+                room if room >= least => return Some(slab),
+                _ => {}
             }
         }
         None

@@ -9,6 +9,18 @@ use super::Heap;
 use super::class::Class;
 use crate::gpu::DeviceWord;
 
+/// How often the loser of a race to revive a slab looks for the class that the winner gives it.
+const REVIVAL_LOOKS: u32 = 4;
+
+/// What led a thread to a slab.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Lead {
+    /// A cursor. Only then is a free slab revived, because others can find its room the same way.
+    Cursor,
+    /// A footprint, or the partial set.
+    Other,
+}
+
 /// Bits 0 to 31: the count. 32 to 38: the class's index plus one. 39: `LISTED`.
 /// 40 to 63: on the first slab of a run, the run's length.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,7 +69,7 @@ impl SlabState {
 impl Heap {
     #[inline]
     pub(super) fn state_word(&self, slab: u32) -> &DeviceWord {
-        &self.shelf(slab / 64).states[slab as usize % 64]
+        &self.shelf(slab / 64).slabs[slab as usize % 64].state
     }
 
     #[inline]
@@ -65,52 +77,53 @@ impl Heap {
         SlabState(self.state_word(slab).load())
     }
 
-    /// Gives a slab that the caller has taken from the source to `class`, adding `references`.
+    /// Gives a slab that the caller has taken from the source to `class`.
     #[inline]
-    fn assign(&self, slab: u32, class: Class, references: u32) -> SlabState {
+    pub(super) fn assign(&self, slab: u32, class: Class) {
         let word = self.state_word(slab);
-        let old = SlabState(word.fetch_add(SlabState::tag(class) + u64::from(references)));
-        if old.listed() {
+        if SlabState(word.fetch_add(SlabState::tag(class))).listed() {
             // Left by a thread that meant to list the slab's previous life.
             word.fetch_and(!SlabState::LISTED);
         }
-        old
     }
 
-    /// Keeps what fits of `wanted` references that were added to a count of `earlier`.
+    /// Reserves up to `wanted` chunks of `class` in any slab. Returns how many it got, and how many
+    /// were reserved before.
     #[inline]
-    fn keep(&self, slab: u32, capacity: u32, earlier: u32, wanted: u32) -> u32 {
-        let granted = wanted.min(capacity.saturating_sub(earlier));
+    pub(super) fn reserve(&self, slab: u32, class: Class, wanted: u32, lead: Lead) -> (u32, u32) {
+        let old = SlabState(self.state_word(slab).fetch_add(wanted.into()));
+        let fits = old.room(class) >= wanted;
+        (if fits { wanted } else { self.keep(slab, class, old, wanted, lead) }, old.count())
+    }
+
+    /// Keeps what fits of `wanted` references that were added to `old`.
+    #[inline(never)]
+    fn keep(&self, slab: u32, class: Class, old: SlabState, wanted: u32, lead: Lead) -> u32 {
+        let found = match old.class() {
+            // Threads that gather in one slab keep it alive for each other.
+            None if lead == Lead::Cursor && self.partial_slabs(class).seems_empty() => {
+                self.revive(slab, class)
+            }
+            found => found,
+        };
+        let room = if found == Some(class) { class.capacity() } else { 0 };
+        let granted = wanted.min(room.saturating_sub(old.count()));
         if granted < wanted {
             self.release(slab, wanted - granted);
         }
         granted
     }
 
-    /// Gives a slab that the caller has taken from the source to `class`, and reserves in it.
+    /// Tries to give `class` a slab that had none when the caller added its references, and returns
+    /// the class that it then has.
     #[inline]
-    pub(super) fn open(&self, slab: u32, class: Class, wanted: u32) -> u32 {
-        let earlier = self.assign(slab, class, wanted).count();
-        self.keep(slab, class.capacity(), earlier, wanted)
-    }
-
-    /// Reserves up to `wanted` chunks of `class` in any slab, and returns how many it got.
-    #[inline]
-    pub(super) fn reserve(&self, slab: u32, class: Class, wanted: u32) -> u32 {
-        let old = SlabState(self.state_word(slab).fetch_add(wanted.into()));
-        let usable = old.class().map_or_else(|| self.revive(slab, class), |found| found == class);
-        self.keep(slab, if usable { class.capacity() } else { 0 }, old.count(), wanted)
-    }
-
-    /// Tries to give `class` a slab that had none when the caller added its references.
-    #[inline(never)]
-    fn revive(&self, slab: u32, class: Class) -> bool {
+    fn revive(&self, slab: u32, class: Class) -> Option<Class> {
         if self.take_slabs(slab..slab + 1, 1) {
-            self.assign(slab, class, 0);
-            return true;
+            self.assign(slab, class);
+            return Some(class);
         }
-        // Another reviver may have won. The caller's references keep whatever class it finds.
-        self.state(slab).class() == Some(class)
+        // Another reviver may be winning. The caller's references keep whatever class it finds.
+        (0..REVIVAL_LOOKS).find_map(|_| self.state(slab).class())
     }
 
     /// Drops `references`. The last one returns the slab to the source.

@@ -62,20 +62,24 @@ impl Heap {
     /// the way. It can fail although a slab is free.
     #[inline(never)]
     pub(super) fn take_any_slab(&self, salt: u32, spread: u32) -> Option<u32> {
-        let free = self.free_slabs();
         let mut dice = Dice::new(salt);
-        for attempt in 0..PICKS {
-            let Some((shelf, mut members)) = free.pick(&mut dice, spread << (2 * attempt)) else {
-                continue;
-            };
-            // A lost race shows the shelf's present members, so another try costs one operation.
-            while members != 0 {
-                let bit = dice.set_bit(members, 64);
-                members = free.remove(shelf, 1 << bit);
-                if members & 1 << bit != 0 {
-                    let slab = 64 * shelf + bit;
-                    return self.admit(slab..slab + 1, 1).then_some(slab);
-                }
+        (0..PICKS).find_map(|attempt| {
+            let (shelf, members) = self.free_slabs().pick(&mut dice, spread << (2 * attempt))?;
+            self.take_on_shelf(shelf, members, salt)
+        })
+    }
+
+    /// Takes a free slab on `shelf`, trying one of `likely` first.
+    #[inline]
+    pub(super) fn take_on_shelf(&self, shelf: u32, mut likely: u64, salt: u32) -> Option<u32> {
+        let mut dice = Dice::new(!salt);
+        // A lost race shows the shelf's present members, so another try costs one operation.
+        while likely != 0 {
+            let bit = dice.set_bit(likely, 64);
+            likely = self.free_slabs().remove(shelf, 1 << bit);
+            if likely & 1 << bit != 0 {
+                let slab = 64 * shelf + bit;
+                return self.admit(slab..slab + 1, 1).then_some(slab);
             }
         }
         None

@@ -61,6 +61,20 @@ fn a_freed_chunk_is_reused_while_its_neighbours_live() {
 }
 
 #[test]
+fn a_warp_that_allocates_and_frees_in_a_loop_gets_its_own_chunks_back() {
+    let arena = Arena::new(4);
+    run(Launch::new(1, 1), || {
+        let blocks = [(); 3].map(|()| arena.allocate(64));
+        for _ in 0..5 {
+            free_all(&arena, [blocks[1]]);
+            assert_eq!(arena.allocate(64), blocks[1]);
+        }
+        free_all(&arena, blocks);
+    });
+    arena.assert_empty();
+}
+
+#[test]
 fn impossible_requests_return_null() {
     let arena = Arena::new(8);
     for launch in Launch::new(2, 64).variations(1) {

@@ -67,6 +67,16 @@ fn the_stack_takes_four_kibibytes_of_shared_memory_and_only_where_a_kernel_pushe
     assert!(!area.is_match(&Project::new().link(&workload("list_across_kernels.c"), &[])));
 }
 
+/// A value that the optimiser leaves in memory costs every call a trip to the hardware stack.
+#[test]
+fn the_allocators_keep_their_values_in_registers() {
+    let ptx = fs::read_to_string(dist("lib/warpstack.ptx")).unwrap();
+    for name in ["free", "malloc", "calloc", r"\w+reallocate"] {
+        let definition = Regex::new(&format!(r"(?ms)\.func [^\n]*\b{name}\($.*?^\}}")).unwrap();
+        assert!(!definition.find(&ptx).unwrap().as_str().contains(".local"), "{name}");
+    }
+}
+
 /// Only a compare-and-swap takes a slab from its class.
 #[test]
 fn the_heap_flag_reaches_the_linked_code() {
