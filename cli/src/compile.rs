@@ -1,13 +1,17 @@
 //! `warpstack cc` and `warpstack c++`: clang, with what it needs to link warpstack.
 
-use crate::clang::Clang;
+use crate::clang::{self, Clang, PREFERRED_HOST};
+use crate::gpus::Gpus;
 use crate::variant::{Heap, Variant};
-use crate::{cuda, old_clang, process, simulate, stand_in};
+use crate::{cuda, old_clang, process, simulate};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::ValueEnum;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
+
+/// A conda clang links against a C library of its own, older than another LLVM's host library needs.
+pub const FOREIGN_HOST_LIBRARY: &str = "-Wl,--allow-shlib-undefined";
 
 /// Which of clang's drivers runs.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -67,8 +71,18 @@ impl Request {
             .any(|argument| argument == "-" || !argument.as_encoded_bytes().starts_with(b"-"))
     }
 
+    /// Whether any argument is one of `flags`.
+    pub fn has_any(&self, flags: &[&str]) -> bool {
+        self.arguments.iter().any(|argument| flags.iter().any(|flag| argument == flag))
+    }
+
+    /// Whether clang may go on to link a program.
+    fn links(&self) -> bool {
+        !self.has_any(&["-c", "-S", "-E", "-fsyntax-only", "--offload-device-only"])
+    }
+
     /// The level at which clang optimises the device link, if it does.
-    fn link_optimisation(&self) -> Option<u32> {
+    pub fn link_optimisation(&self) -> Option<u32> {
         match self.value_of("-O") {
             Some("0") => None,
             Some("" | "1" | "g") => Some(1),
@@ -112,14 +126,23 @@ pub fn host_library_flags(folder: &Path) -> Vec<OsString> {
     flags
 }
 
-/// The folder of the host library of `clang`, which is not an old one.
-pub fn required_host_library(clang: &Clang) -> Result<PathBuf> {
-    clang.host_library().with_context(|| {
+/// The flags for the host library of `clang`, which is not an old one.
+pub fn required_host_library(clang: &Clang) -> Result<Vec<OsString>> {
+    if let Some(folder) = clang.host_library().filter(|_| clang::named_host_library().is_none()) {
+        return Ok(host_library_flags(&folder));
+    }
+    let can_borrow = PREFERRED_HOST.contains(&clang.version);
+    let borrowed = || can_borrow.then(Clang::preferred)?.ok()?.host_library();
+    let setup = if can_borrow { ", or run `warpstack setup`" } else { "" };
+    let folder = clang::named_host_library().transpose()?.or_else(borrowed).with_context(|| {
         format!(
-            "{} has no offload library (libomptarget) beside it; install liboffload",
-            clang.path.display()
+            "{} has no offload library (libomptarget) beside it; install LLVM {}'s and name its folder in {}{setup}",
+            clang.path.display(),
+            clang.version,
+            clang::HOST_LIBRARY
         )
-    })
+    })?;
+    Ok([host_library_flags(&folder), vec![FOREIGN_HOST_LIBRARY.into()]].concat())
 }
 
 /// Runs the chosen clang.
@@ -142,29 +165,14 @@ pub fn run(language: Language, request: Request) -> Result<ExitStatus> {
     if clang.is_old() {
         return old_clang::run(command, &clang, &libraries, request, host_entries);
     }
-    let host_library = required_host_library(&clang)?;
+    let gpus = Gpus::of(&request)?;
     // The user's flags come later, and so can override these.
     command.args(["--start-no-unused-arguments", "-foffload-lto"]);
-    let cuda = request.cuda()?;
-    command.arg(joined("--cuda-path=", &cuda)).env(stand_in::CUDA, cuda);
-    command.arg("-Xoffload-linker").arg(joined("--cuda-path=", prefix.join(stand_in::FOLDER)));
-    command.arg(joined("--libomptarget-nvptx-bc-path=", libraries.join("libomptarget-nvptx.bc")));
-    command.arg("-Xoffload-linker").arg(joined("-L", &libraries));
-    if let Some(level) = request.link_optimisation() {
-        // The usual passes leave the stores to runtime state that nothing reads, and so its shared memory.
-        command.args([
-            "-Xoffload-linker",
-            &format!("--lto-newpm-passes=lto<O{level}>,globalopt,function(adce)"),
-        ]);
+    gpus.add_flags(&mut command, &clang, &prefix, &request)?;
+    if request.links() {
+        command.args(required_host_library(&clang)?);
     }
-    command.args(host_library_flags(&host_library)).arg("--end-no-unused-arguments");
-    // A response file may name the GPU too.
-    if ["--offload-arch", "-fopenmp-targets", "@"]
-        .iter()
-        .all(|flag| request.value_of(flag).is_none())
-    {
-        command.arg(format!("--offload-arch={}", local_architecture()?));
-    }
+    command.arg("--end-no-unused-arguments");
     command.args(request.arguments).arg("--start-no-unused-arguments");
     process::status(command.args(host_entries).arg("--end-no-unused-arguments"))
 }
@@ -172,5 +180,5 @@ pub fn run(language: Language, request: Request) -> Result<ExitStatus> {
 /// The architecture to build for when the user names none.
 pub fn local_architecture() -> Result<String> {
     cuda::gpu_architecture()
-        .context("this machine has no GPU to build for; name one, as in --offload-arch=sm_90")
+        .context("this machine has no NVIDIA GPU to build for; name one, as in --offload-arch=sm_90")
 }

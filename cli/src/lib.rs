@@ -1,8 +1,10 @@
 //! Finds and installs the tools that OpenMP offload needs, and runs clang with warpstack linked in.
 
+pub mod bitcode;
 pub mod clang;
 pub mod compile;
 pub mod cuda;
+pub mod gpus;
 pub mod hardware_stack;
 pub mod old_clang;
 pub mod process;

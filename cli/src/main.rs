@@ -19,8 +19,9 @@ Flags of cc and c++ (all others go to clang):
   --warpstack-checked    Check for overruns and bad pops, at a cost in speed
 
 Environment:
-  WARPSTACK_CLANG  The compiler to run
-  CUDA_HOME        The folder of the CUDA tools";
+  WARPSTACK_CLANG         The compiler to run: clang 19 to 23, or 8 to 12
+  WARPSTACK_HOST_LIBRARY  The folder of libomptarget, if it is not beside the compiler
+  CUDA_HOME               The folder of the CUDA tools";
 
 /// Builds OpenMP offload programs with warpstack as their device runtime.
 #[derive(Parser)]
@@ -49,6 +50,8 @@ fn set_up() -> Result<()> {
     };
     if clang.is_old() {
         setup::ensure_old_host_library(&clang)?;
+    } else if clang.host_library().is_none() && clang::PREFERRED_HOST.contains(&clang.version) {
+        setup::ensure_clang(&[])?;
     }
     println!("clang {}: {}", clang.version, clang.path.display());
     println!("CUDA tools: {}", setup::ensure_cuda()?.display());

@@ -4,7 +4,7 @@
 //! and `nvlink`. The stand-ins pass the real GPU on to the real tools, and add the runtime.
 
 use crate::clang::{self, Clang};
-use crate::compile::{Request, host_library_flags, joined, local_architecture};
+use crate::compile::{FOREIGN_HOST_LIBRARY, Request, host_library_flags, joined, local_architecture};
 use crate::stand_in::{self, NOMINAL_ARCHITECTURE};
 use crate::{process, setup};
 use anyhow::{Context, Result};
@@ -64,8 +64,7 @@ pub fn run(
                 clang.path.display()
             )
         })?;
-    // A conda clang links against a C library of its own, older than the host library needs.
-    command.args(host_library_flags(&host_library)).arg("-Wl,--allow-shlib-undefined");
+    command.args(host_library_flags(&host_library)).arg(FOREIGN_HOST_LIBRARY);
     for headers in fs::read_dir(host_library.join("clang")).into_iter().flatten() {
         command.arg("-idirafter").arg(headers?.path().join("include"));
     }

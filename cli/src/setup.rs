@@ -32,6 +32,11 @@ pub fn llvm_folder(version: u32) -> Result<PathBuf> {
     Ok(debian_root(&format!("llvm-{version}"))?.join(format!("usr/lib/llvm-{version}")))
 }
 
+/// Where a clang of `version` from conda-forge is put.
+pub fn conda_clang_folder(version: u32) -> Result<PathBuf> {
+    Ok(tools_folder()?.join(format!("clang-{version}")))
+}
+
 fn announce(what: &str, folder: &Path) {
     eprintln!("warpstack: installing {what} in {}", folder.display());
 }
@@ -98,9 +103,13 @@ pub fn install_llvm(version: u32, packages: &[&str]) -> Result<PathBuf> {
 
 /// The preferred clang, installed first if there is none with the LLVM programs in `tools`.
 pub fn ensure_clang(tools: &[&str]) -> Result<Clang> {
-    let installed = || Clang::at(llvm_folder(PREFERRED)?.join("bin/clang"));
-    let complete = |clang: &Clang| tools.iter().all(|tool| clang.tool(tool).is_ok());
-    if let Some(clang) = Clang::preferred().ok().filter(complete).or_else(|| installed().ok()) {
+    ensure_offloading_clang(PREFERRED, tools)
+}
+
+/// A clang of `version` with its host library and `tools`, installed first from Debian if there is none.
+pub fn ensure_offloading_clang(version: u32, tools: &[&str]) -> Result<Clang> {
+    let complete = |clang: &Clang| clang.host_library().is_some() && clang.has_tools(tools);
+    if let Some(clang) = Clang::installed(version).find(complete) {
         return Ok(clang);
     }
     let compiler = [
@@ -110,13 +119,13 @@ pub fn ensure_clang(tools: &[&str]) -> Result<Clang> {
         "libclang-cpp#",
         "lld-#",
         "llvm-#",
+        "llvm-#-linker-tools",
         "libllvm#",
+        "libomp-#-dev",
     ];
-    install_llvm(
-        PREFERRED,
-        &[&compiler[..], &["liboffload-#", "liboffload-#-dev", "libomp-#-dev"]].concat(),
-    )?;
-    installed()
+    let host_library: &[_] =
+        if version <= 19 { &["libomp5-#"] } else { &["liboffload-#", "liboffload-#-dev"] };
+    Clang::at(install_llvm(version, &[&compiler, host_library].concat())?.join("bin/clang"))
 }
 
 /// Installs a host library for `clang`, one of the old versions, unless it has one.

@@ -52,7 +52,7 @@ pub fn run(tool: &str, arguments: Vec<OsString>) -> Result<ExitStatus> {
                 Some(version) => {
                     rename_entries(&program, &fs::read_to_string(told(RUNTIME)?)?, version)
                 }
-                None => limit_registers(&program),
+                None => limit_registers(&program, knows_register_limits()?),
             };
             let copy = work.path().join("adjusted.ptx");
             fs::write(&copy, adjusted)?;
@@ -83,17 +83,25 @@ pub(crate) fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
 }
 
-/// Holds the runtime's functions in `program` to [`REGISTER_LIMIT`], if its PTX version can say so.
+/// Whether the real `ptxas` reads PTX 8.8, the first that can limit a function's registers.
+fn knows_register_limits() -> Result<bool> {
+    let banner = process::output(real("ptxas")?.arg("--version"))?;
+    Ok(pattern(r"release (12\.9|1[3-9]\.|[2-9]\d\.)").is_match(&banner))
+}
+
+/// Holds the runtime's functions in `program` to [`REGISTER_LIMIT`], if `ptxas` is `able` to.
 ///
 /// Left alone, `ptxas` gives them over a hundred registers, and every thread of a kernel that can
 /// reach one reserves as many. LLVM has no way to emit this directive.
-fn limit_registers(program: &str) -> String {
-    if !pattern(r"(?m)^\.version (8\.[89]|9\.|\d\d)").is_match(program) {
+fn limit_registers(program: &str, able: bool) -> String {
+    if !able {
         return program.into();
     }
+    // clang 19 to 21 write an older PTX, all of which the newer one has.
+    let program = pattern(r"(?m)^\.version ([67]\.\d|8\.[0-7])$").replace(program, ".version 8.8");
     let definition =
         pattern(r"(?m)^((?:\.\w+ )*\.func [^;{]*?\b(?:_R\w*9warpstack|__kmpc_parallel_)[^;{]*)\{");
-    definition.replace_all(program, format!("$1.local_maxnreg {REGISTER_LIMIT}\n{{")).into_owned()
+    definition.replace_all(&program, format!("$1.local_maxnreg {REGISTER_LIMIT}\n{{")).into_owned()
 }
 
 /// Points `program`'s calls at the entries that `runtime` has for clang `version`.
@@ -123,11 +131,14 @@ fn a_call_goes_to_the_entry_for_its_compiler() {
 }
 
 #[test]
-fn only_the_runtimes_definitions_are_limited_and_only_in_ptx_that_allows_it() {
+fn only_the_runtimes_definitions_are_limited_and_only_for_a_ptxas_that_allows_it() {
     let functions =
         ".func _RN9warpstack1f()\n;\n.func user()\n{\n}\n.func (.param .b32 r) _RN9warpstack1f()\n";
     let program =
         |version, directive| format!(".version {version}\n{functions}{directive}{{\n}}\n");
-    assert_eq!(limit_registers(&program("8.8", "")), program("8.8", ".local_maxnreg 32\n"));
-    assert_eq!(limit_registers(&program("8.7", "")), program("8.7", ""));
+    for (written, read) in [("8.5", "8.8"), ("8.8", "8.8"), ("9.0", "9.0")] {
+        let limited = program(read, ".local_maxnreg 32\n");
+        assert_eq!(limit_registers(&program(written, ""), true), limited);
+    }
+    assert_eq!(limit_registers(&program("8.7", ""), false), program("8.7", ""));
 }

@@ -153,7 +153,7 @@ impl<'a> SlabSet<'a> {
     pub fn pick(self, dice: &mut Dice, spread: u32) -> Option<(u32, u64)> {
         let (mut at, mut members) = self.first_top()?;
         for level in [MIDDLE, SHELF] {
-            at = 64 * at + dice.set_bit(members, spread.div_ceil(64 << (6 * level)));
+            at = 64 * at + dice.set_bit(members, spread.div_ceil(64).div_ceil(1 << (6 * level)));
             members = self.read(level, at);
             if members == 0 {
                 self.mark_empty(level, at);

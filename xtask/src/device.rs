@@ -1,13 +1,14 @@
 //! Compiles the runtime for the GPU, and turns it into the libraries that users link.
 
-use crate::ir;
-use crate::workspace::{self, cargo};
-use anyhow::{Context, Result, ensure};
+use crate::rust::Rust;
+use crate::toolchain::Toolchain;
+use crate::workspace;
+use anyhow::{Context, Result};
 use regex::Regex;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use warpstack_cli::clang::Clang;
+use warpstack_cli::bitcode::{ARCHIVE, FAT_ARCHIVE, FAT_ARCHIVE_READERS, Vendor};
 use warpstack_cli::compile::joined;
 use warpstack_cli::process::{output, run};
 use warpstack_cli::stand_in::{REGISTER_LIMIT, RUNTIME_PTX};
@@ -15,43 +16,12 @@ use warpstack_cli::variant::Variant;
 
 /// The LLVM programs that this uses.
 pub const TOOLS: [&str; 6] = ["llvm-objcopy", "llvm-link", "opt", "llc", "llvm-ar", "llvm-nm"];
-/// Rust's name for the GPU.
-pub const TARGET: &str = "nvptx64-nvidia-cuda";
 /// The oldest GPU and PTX that have all the instructions that the runtime uses.
 const OLDEST_GPU: [&str; 2] = ["-mcpu=sm_70", "-mattr=+ptx63"];
-/// What the driver, the host library or NVIDIA's heap supplies.
-const SUPPLIED: [&str; 5] = ["__assertfail", "vprintf", "warpstack_dynamic_area", "malloc", "free"];
 
-/// `cargo SUBCOMMAND` for the runtime on the GPU, whose `core` is built from source.
+/// `cargo SUBCOMMAND` for the runtime on an NVIDIA GPU, with the current toolchain.
 pub fn cargo_for_gpu(subcommand: &str) -> Command {
-    let mut command = cargo();
-    command.env("RUSTC_BOOTSTRAP", "1").args([
-        subcommand,
-        "--quiet",
-        "--release",
-        "-Zbuild-std=core",
-        "--target",
-        TARGET,
-    ]);
-    command.arg("--target-dir").arg(workspace::target().join("device"));
-    command
-}
-
-/// The runtime's IR, before any LLVM pass has seen it.
-fn unoptimised_ir(features: &[&str], work: &Path) -> Result<String> {
-    let ir = work.join("rustc.ll");
-    let mut cargo = cargo_for_gpu("rustc");
-    cargo.args(["--lib", "--features", &features.join(",")]).arg("--");
-    // Jump threading copies blocks, and would copy a warp's vote into both arms of a branch.
-    cargo.args([
-        "-Ccodegen-units=1",
-        "-Cno-prepopulate-passes",
-        "-Csymbol-mangling-version=v0",
-        "-Zmir-enable-passes=-JumpThreading",
-    ]);
-    run(cargo.arg(format!("--emit=llvm-ir={}", ir.display())))?;
-    fs::read_to_string(&ir)
-        .with_context(|| format!("rustc did not write {}; remove target/device", ir.display()))
+    Rust::Current.cargo_for(Vendor::Nvidia, subcommand)
 }
 
 /// Compiles `package`, which is Rust GPU code, to bitcode that a program can link.
@@ -65,7 +35,7 @@ pub fn library_bitcode(package: &str) -> Result<PathBuf> {
 
 /// One variant's build.
 pub struct Build<'a> {
-    clang: &'a Clang,
+    tools: &'a Toolchain,
     work: PathBuf,
     /// The whole runtime, not yet optimised.
     linked: PathBuf,
@@ -73,76 +43,72 @@ pub struct Build<'a> {
 
 impl<'a> Build<'a> {
     /// Compiles `variant`.
-    pub fn new(clang: &'a Clang, variant: Variant) -> Result<Self> {
-        let work = variant.libraries(&workspace::target().join("device/work"));
-        fs::create_dir_all(&work)?;
-        let [annotated, linked] = ["annotated.ll", "linked.bc"].map(|name| work.join(name));
-        fs::write(&annotated, ir::annotate(&unoptimised_ir(&variant.features(), &work)?))?;
-        let variables = workspace::root().join("src/gpu/nvptx/variables.ll");
-        output(clang.tool("llvm-link")?.arg("--suppress-warnings").arg(annotated).arg(variables).arg("-o").arg(&linked))
-            .with_context(|| format!("clang {} cannot read what this rustc emits; it needs a rustc whose LLVM is no newer", clang.version))?;
-        Ok(Self { clang, work, linked })
+    pub fn new(tools: &'a Toolchain, variant: Variant) -> Result<Self> {
+        let work = tools.work(|work| variant.libraries(work))?;
+        let mut rustc = tools.cargo("rustc");
+        rustc.args(["--lib", "--features", &variant.features().join(","), "--"]);
+        // No LLVM pass may see the IR yet. Jump threading copies blocks, and would copy a warp's
+        // vote into both arms of a branch.
+        rustc.args(["-Cno-prepopulate-passes", "-Zmir-enable-passes=-JumpThreading"]);
+        let handwritten: &[_] = match tools.vendor {
+            Vendor::Nvidia => &["src/gpu/nvptx/variables.ll"],
+            Vendor::Amd => &["src/gpu/nvptx/variables.ll", "src/gpu/amdgpu/primitives.ll"],
+        };
+        Ok(Self { tools, linked: tools.compile(rustc, handwritten, &work)?, work })
     }
 
-    fn symbols(&self, bitcode: &Path, kind: &str) -> Result<Vec<String>> {
-        let names = output(
-            self.clang
-                .tool("llvm-nm")?
-                .args([kind, "--extern-only", "--just-symbol-name"])
-                .arg(bitcode),
-        )?;
-        Ok(names.lines().map(str::to_owned).collect())
-    }
-
-    /// Writes the optimised runtime, exporting the symbols for which `exported` holds: as an archive
-    /// of bitcode called `archive`, and as `ptx`.
-    fn write_library(
-        &self,
-        archive: &Path,
-        ptx: &Path,
-        exported: impl Fn(&str) -> bool,
-    ) -> Result<()> {
-        let mut exports = self.symbols(&self.linked, "--defined-only")?;
-        exports.retain(|name| exported(name));
-        let mut opt = self.clang.tool("opt")?;
+    /// The optimised runtime for `archive`, exporting the symbols for which `exported` holds.
+    fn bitcode(&self, archive: &Path, exported: impl Fn(&str) -> bool) -> Result<PathBuf> {
+        let name = archive.file_stem().context("an archive has a name")?;
+        let bitcode = self.work.join(name).with_extension("bc");
         // The second round passes the heap's address, which the first finds, into the slow paths.
-        opt.arg("-passes=internalize,globaldce,default<O2>,default<O2>");
-        opt.arg(format!("-internalize-public-api-list={}", exports.join(",")));
-        let optimised = ir::prepare_for_linking(&output(opt.arg("-S").arg(&self.linked))?);
-
-        let work = self.work.join(archive.file_stem().context("an archive has a name")?);
-        let [text, bitcode] = ["ll", "bc"].map(|kind| work.with_extension(kind));
-        fs::write(&text, optimised)?;
-        output(self.clang.tool("opt")?.arg(text).arg("-o").arg(&bitcode))?;
-        let mut missing = self.symbols(&bitcode, "--undefined-only")?;
-        missing.retain(|name| !SUPPLIED.contains(&&**name));
-        ensure!(
-            missing.is_empty(),
-            "the device code calls {missing:?}, which no GPU has; it may have a path that panics"
-        );
-        self.archive(&bitcode, archive)?;
-        output(self.clang.tool("llc")?.args(OLDEST_GPU).arg(bitcode).arg("-o").arg(ptx)).map(drop)
+        let ir = self.tools.optimise(&self.linked, "default<O2>,default<O2>", exported)?;
+        self.tools.assemble(&ir, &bitcode)?;
+        Ok(bitcode)
     }
 
-    /// Writes the OpenMP runtime to `libraries`.
-    pub fn write_openmp_libraries(&self, libraries: &Path) -> Result<()> {
-        let empty = self.work.join("empty.ll");
-        let rust_symbol = Regex::new(r"^(_R|team_memory_|device_environment_memory)")?;
-        self.write_library(
-            &libraries.join("libompdevice.a"),
-            &libraries.join(RUNTIME_PTX),
-            |name| !rust_symbol.is_match(name),
-        )?;
+    fn write_ptx(&self, bitcode: &Path, ptx: &Path) -> Result<()> {
+        let mut llc = self.tools.clang.tool("llc")?;
+        output(llc.args(OLDEST_GPU).arg(bitcode).arg("-o").arg(ptx)).map(drop)
+    }
+
+    /// Writes the OpenMP runtime with `math` to `folder`, and returns the runtime's bitcode.
+    pub fn write_openmp_libraries(&self, folder: &Path, math: &Path) -> Result<PathBuf> {
+        let Toolchain { clang, vendor, .. } = self.tools;
+        let internal = Regex::new(r"^(_R|team_memory_|device_environment_memory|amdgpu_)")?;
+        let runtime = self.bitcode(ARCHIVE.as_ref(), |name| !internal.is_match(name))?;
+        // A link takes only the members that it needs.
+        self.tools.archive(&[&runtime, math], &folder.join(ARCHIVE))?;
+        if FAT_ARCHIVE_READERS.contains(&clang.version) {
+            let members = [self.in_host_object(&runtime)?, self.in_host_object(math)?];
+            self.tools.archive(&[&members[0], &members[1]], &folder.join(FAT_ARCHIVE))?;
+        }
         // clang copies this library into every translation unit, where state would not be shared.
-        fs::write(&empty, format!("target triple = \"{TARGET}\"\n"))?;
-        output(
-            self.clang
-                .tool("opt")?
-                .arg(empty)
-                .arg("-o")
-                .arg(libraries.join("libomptarget-nvptx.bc")),
-        )
-        .map(drop)
+        let empty = format!("target triple = \"{}\"\n", vendor.triple());
+        self.tools.assemble(&empty, &folder.join(vendor.per_unit_library()))?;
+        Ok(runtime)
+    }
+
+    /// An otherwise empty object for the host that carries `bitcode`, for any GPU.
+    fn in_host_object(&self, bitcode: &Path) -> Result<PathBuf> {
+        let name = Path::new(bitcode.file_name().context("bitcode has a name")?);
+        let [copy, package, object] = ["carried.bc", "package", "o"].map(|to| name.with_extension(to));
+        // The packager's option cannot hold a path with a comma.
+        fs::copy(bitcode, self.work.join(&copy))?;
+        let (file, triple) = (copy.display(), self.tools.vendor.triple());
+        let mut packager = self.tools.clang.tool("clang-offload-packager")?;
+        packager.arg(format!("--image=file={file},triple={triple},arch=generic,kind=openmp"));
+        output(packager.current_dir(&self.work).arg("-o").arg(&package))?;
+        let mut clang = Command::new(&self.tools.clang.path);
+        clang.args(["-c", "-xc", "/dev/null", "-Xclang"]);
+        clang.arg(joined("-fembed-offload-object=", package));
+        output(clang.current_dir(&self.work).arg("-o").arg(&object))?;
+        Ok(self.work.join(object))
+    }
+
+    /// Writes the OpenMP `runtime` as PTX, for the compilers that cannot read its bitcode.
+    pub fn write_old_clang_library(&self, libraries: &Path, runtime: &Path) -> Result<()> {
+        self.write_ptx(runtime, &libraries.join(RUNTIME_PTX))
     }
 
     /// Writes the libraries behind `warpstack.h` for clang and nvcc. They leave `malloc` alone.
@@ -150,9 +116,10 @@ impl<'a> Build<'a> {
         let entries = crate::dist::header_entries()?;
         let [ptx, fatbin, object] =
             ["ptx", "fatbin", "o"].map(|kind| self.work.join("header").with_extension(kind));
-        self.write_library(&libraries.join("libwarpstack-nvptx.a"), &ptx, |name| {
-            entries.iter().any(|entry| entry == name)
-        })?;
+        let archive = libraries.join("libwarpstack-nvptx.a");
+        let bitcode = self.bitcode(&archive, |name| entries.iter().any(|entry| entry == name))?;
+        self.tools.archive(&[&bitcode], &archive)?;
+        self.write_ptx(&bitcode, &ptx)?;
         let mut fatbinary = Command::new(cuda.join("bin/fatbinary"));
         fatbinary.current_dir(&self.work).args(["-64", "--device-c"]);
         fatbinary.arg(format!("--cmdline=--compile-only --maxrregcount={REGISTER_LIMIT}"));
@@ -161,15 +128,11 @@ impl<'a> Build<'a> {
                 .arg("--image3=kind=ptx,sm=75,file=header.ptx")
                 .arg(joined("--create=", fatbin)),
         )?;
-        let mut clang = Command::new(&self.clang.path);
+        let mut clang = Command::new(&self.tools.clang.path);
         clang.args(["-std=c23", "-fPIC", "-c"]).arg(joined("--embed-dir=", &self.work));
         output(
             clang.arg(workspace::root().join("xtask/src/nvcc_module.c")).arg("-o").arg(&object),
         )?;
-        self.archive(&object, &libraries.join("libwarpstack-cuda.a"))
-    }
-
-    fn archive(&self, member: &Path, archive: &Path) -> Result<()> {
-        output(self.clang.tool("llvm-ar")?.arg("rcs").arg(archive).arg(member)).map(drop)
+        self.tools.archive(&[&object], &libraries.join("libwarpstack-cuda.a"))
     }
 }

@@ -1,15 +1,17 @@
 //! `cargo xtask dist`: the command, the libraries and the header, in `target/dist`.
 
 use crate::device::{self, Build};
+use crate::toolchain::Toolchain;
 use crate::workspace::{self, cargo};
 use anyhow::Result;
 use regex::Regex;
 use std::fs;
 use std::path::Path;
 use std::process::Command;
-use warpstack_cli::clang::Clang;
+use warpstack_cli::bitcode::Vendor;
+use warpstack_cli::clang::{CURRENT, Clang, PREFERRED};
 use warpstack_cli::process::run;
-use warpstack_cli::variant::Variant;
+use warpstack_cli::variant::{Heap, Variant};
 use warpstack_cli::{setup, stand_in};
 
 /// The functions that `include/warpstack.h` declares.
@@ -48,10 +50,47 @@ pub fn write_trimmed_library(
     run(clang.tool("llvm-ar")?.arg("rcs").arg(library).arg(object))
 }
 
+/// Writes each of `variants` as `tools` compile it, and passes its folder and bitcode to `more`.
+fn write_runtimes(
+    tools: &Toolchain,
+    variants: &[Variant],
+    more: impl Fn(&Build, &Path, &Path) -> Result<()> + Sync + Send,
+) -> Result<()> {
+    let math = tools.math()?;
+    crate::parallel::map(variants, |&variant| {
+        let libraries = variant.libraries(&workspace::dist());
+        let folder = tools.vendor.folder(&libraries, tools.clang.version);
+        fs::create_dir_all(&folder)?;
+        let build = Build::new(tools, variant)?;
+        more(&build, &folder, &build.write_openmp_libraries(&folder, &math)?)
+    })
+    .map(drop)
+}
+
+/// Adds to the installation the bitcode that clang `version` and later ones need, if they do.
+pub fn add_for_clang(version: u32, variants: &[Variant]) -> Result<()> {
+    if version >= PREFERRED {
+        return Ok(());
+    }
+    eprintln!("adding the runtime for clang {version}");
+    let clang = Clang::installed(version).find(|clang| clang.has_tools(&device::TOOLS));
+    // The oldest version's bitcode serves them all, and Debian has its tools.
+    let clang = clang.map_or_else(|| setup::ensure_offloading_clang(*CURRENT.start(), &device::TOOLS), Ok)?;
+    write_runtimes(&Toolchain::new(clang, Vendor::Nvidia)?, variants, |_, _, _| Ok(()))
+}
+
+/// Adds to the installation those of `variants` that AMD GPUs can run.
+pub fn add_for_amd(variants: &[Variant]) -> Result<()> {
+    eprintln!("adding the runtime for AMD GPUs");
+    let tools = Toolchain::new(setup::ensure_clang(&device::TOOLS)?, Vendor::Amd)?;
+    let variants = variants.iter().copied().filter(|variant| variant.heap != Heap::Vendor);
+    write_runtimes(&tools, &Vec::from_iter(variants), |_, _, _| Ok(()))
+}
+
 /// Builds the installation with `variants` of the runtime.
 pub fn build(variants: &[Variant]) -> Result<()> {
-    crate::rust::ensure_source()?;
     let clang = setup::ensure_clang(&device::TOOLS)?;
+    let tools = Toolchain::new(clang.clone(), Vendor::Nvidia)?;
     let cuda = setup::ensure_cuda()?;
     let (dist, release) = (workspace::dist(), workspace::target().join("release"));
     eprintln!("building {}", dist.display());
@@ -70,12 +109,9 @@ pub fn build(variants: &[Variant]) -> Result<()> {
     }
     write_host_library(&clang, &dist.join("lib/libwarpstack.a"))?;
     fs::copy(workspace::root().join("include/warpstack.h"), dist.join("include/warpstack.h"))?;
-    crate::parallel::map(variants, |&variant| {
-        let libraries = variant.libraries(&dist);
-        fs::create_dir_all(&libraries)?;
-        let build = Build::new(&clang, variant)?;
-        build.write_openmp_libraries(&libraries)?;
-        build.write_header_libraries(&libraries, &cuda)
+    write_runtimes(&tools, variants, |build, libraries, runtime| {
+        build.write_old_clang_library(libraries, runtime)?;
+        build.write_header_libraries(libraries, &cuda)
     })?;
     crate::simulator::install(&clang, &dist, variants)
 }

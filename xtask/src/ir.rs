@@ -40,3 +40,8 @@ pub fn prepare_for_linking(ir: &str) -> String {
         ],
     )
 }
+
+/// Lets a program's own definitions replace those that [`prepare_for_linking`] exports.
+pub fn yield_to_the_program(ir: &str) -> String {
+    rewrite(ir, &[(r"(?m)^define hidden ", "define weak hidden ")])
+}

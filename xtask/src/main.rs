@@ -13,13 +13,16 @@ mod report;
 mod rust;
 mod simulated_tests;
 mod simulator;
+mod toolchain;
 mod workspace;
 
 use anyhow::{Result, ensure};
+use clap::builder::TypedValueParser;
 use clap::{Args, Parser};
 use programs::Programs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
+use warpstack_cli::clang::{CURRENT, PREFERRED};
 use warpstack_cli::variant::Variant;
 use warpstack_cli::{cuda, process};
 
@@ -27,7 +30,17 @@ use warpstack_cli::{cuda, process};
 #[command(name = "cargo xtask")]
 enum Task {
     /// Writes the command, the libraries and the header to target/dist
-    Dist,
+    Dist {
+        /// The oldest clang from 19 on that must link it. Those before 22 need Rust 1.85
+        #[arg(long, value_name = "VERSION", default_value_t = PREFERRED, value_parser = current_clang())]
+        clang: u32,
+        /// Also builds the runtime for AMD GPUs
+        #[arg(long)]
+        amd: bool,
+        /// Only builds the runtime that a link gets without warpstack's flags
+        #[arg(long)]
+        default_only: bool,
+    },
     /// Builds an OpenMP example and runs it on the GPU, or on the simulator if there is none
     Demo,
     /// Runs the lints and all tests; those that need a GPU are only linked if there is none
@@ -46,6 +59,10 @@ enum Task {
         #[arg(long, value_name = "HEADER")]
         adapter: Vec<PathBuf>,
     },
+}
+
+fn current_clang() -> impl TypedValueParser<Value = u32> {
+    clap::value_parser!(u32).range(i64::from(*CURRENT.start())..=i64::from(*CURRENT.end()))
 }
 
 #[derive(Args)]
@@ -106,7 +123,12 @@ fn run() -> Result<()> {
     }
     let every_variant: Vec<_> = Variant::all().collect();
     match Task::parse() {
-        Task::Dist => dist::build(&every_variant),
+        Task::Dist { clang, amd, default_only } => {
+            let variants = if default_only { &[Variant::default()] } else { &every_variant[..] };
+            dist::build(variants)?;
+            dist::add_for_clang(clang, variants)?;
+            if amd { dist::add_for_amd(variants) } else { Ok(()) }
+        }
         Task::Demo => demo(),
         Task::Test { target, old_clangs } => {
             dist::build(&every_variant)?;

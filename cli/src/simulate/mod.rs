@@ -9,7 +9,7 @@ mod refusal;
 mod retarget;
 
 use crate::clang::{self, Clang};
-use crate::compile::{Request, host_library_flags, joined, required_host_library};
+use crate::compile::{Request, joined, required_host_library};
 use crate::variant::Heap;
 use crate::{process, stand_in};
 use anyhow::{Context, Result, ensure};
@@ -87,7 +87,7 @@ pub fn compile(
         command.arg("-Xlinker").arg(joined("--device-compiler=", flag));
     }
     command.arg(format!("-Wl,--wrap={LAUNCH}")).arg("-Xlinker").arg(prefix.join(HOST_LIBRARY));
-    command.args(host_entries).args(host_library_flags(&required_host_library(clang)?));
+    command.args(host_entries).args(required_host_library(clang)?);
     process::status(command.arg("--end-no-unused-arguments"))
 }
 

@@ -18,12 +18,13 @@ mod file;
 mod host;
 mod launch;
 mod locate;
-mod math;
 mod memory;
 mod printf;
 mod settings;
 mod shape;
 mod spinning;
+
+use warpstack_math as _;
 
 /// `std::nothrow`, of which only the address is used.
 #[unsafe(export_name = "warpstack_simulated__ZSt7nothrow")]

@@ -1,0 +1,122 @@
+//! The GPUs that a command builds for, and the flags with which clang 19 to 23 link the runtime for them.
+
+use crate::bitcode::{ARCHIVE, FAT_ARCHIVE, FAT_ARCHIVE_READERS, Vendor};
+use crate::clang::Clang;
+use crate::compile::{Request, joined, local_architecture};
+use crate::variant::Heap;
+use crate::{process, stand_in};
+use anyhow::{Result, ensure};
+use std::ffi::OsStr;
+use std::path::Path;
+use std::process::Command;
+
+/// The runtime's atomics and votes need this generation.
+const OLDEST_NVIDIA: u32 = 70;
+
+/// GPUs of one make.
+pub struct Gpus {
+    vendor: Vendor,
+    /// The GPUs and targets that the user named.
+    names: Vec<String>,
+    /// This machine's GPU, if the user named none.
+    local: Option<String>,
+}
+
+impl Gpus {
+    /// Those that `request` names, or else this machine's.
+    pub fn of(request: &Request) -> Result<Self> {
+        let flags = ["--offload-arch=", "-fopenmp-targets="];
+        let arguments = request.arguments.iter().filter_map(|argument| argument.to_str());
+        let lists = arguments.filter_map(|text| flags.iter().find_map(|flag| text.strip_prefix(flag)));
+        let names: Vec<_> = lists.flat_map(|list| list.split(',')).map(str::to_owned).collect();
+        let is_amd = |name: &String| name.starts_with("gfx") || name.starts_with("amdgcn");
+        let vendor = if names.iter().any(is_amd) { Vendor::Amd } else { Vendor::Nvidia };
+        ensure!(
+            vendor == Vendor::Nvidia || names.iter().all(is_amd),
+            "a program is built for NVIDIA GPUs or for AMD GPUs, not for {}",
+            names.join(" and ")
+        );
+        for name in &names {
+            let generation = name.strip_prefix("sm_").and_then(|number| number.parse().ok());
+            ensure!(
+                generation.is_none_or(|generation: u32| generation >= OLDEST_NVIDIA),
+                "warpstack needs sm_{OLDEST_NVIDIA} or later, not {name}"
+            );
+        }
+        // A response file may name the GPU too.
+        let named = !names.is_empty() || request.value_of("@").is_some();
+        Ok(Self { vendor, names, local: (!named).then(local_architecture).transpose()? })
+    }
+
+    /// Tells `command`, which is `clang`, of the GPUs and of the runtime installed at `prefix`.
+    pub fn add_flags(
+        &self,
+        command: &mut Command,
+        clang: &Clang,
+        prefix: &Path,
+        request: &Request,
+    ) -> Result<()> {
+        match self.vendor {
+            Vendor::Nvidia => add_cuda_tools(command, clang, prefix, request)?,
+            Vendor::Amd => self.add_rocm_or_not(command, clang, request)?,
+        }
+        command.args(self.local.iter().map(|gpu| format!("--offload-arch={gpu}")));
+        let folder = self.vendor.readable_folder(&request.variant.libraries(prefix), clang)?;
+        let per_unit = self.vendor.per_unit_library();
+        let flag = format!("--{}-path=", per_unit.replace(".bc", "-bc"));
+        command.arg(joined(&flag, folder.join(per_unit)));
+        // clang asks for the archive by name, but not when it is told to use no vendor's library.
+        if FAT_ARCHIVE_READERS.contains(&clang.version) {
+            let name = &FAT_ARCHIVE["lib".len()..FAT_ARCHIVE.len() - ".a".len()];
+            command.arg(joined("-L", &folder)).arg(format!("-l{name}"));
+        } else {
+            for_device_link(command, joined("-L", &folder));
+            for_device_link(command, folder.join(ARCHIVE));
+        }
+        if let Some(level) = request.link_optimisation() {
+            // The usual passes leave the stores to runtime state that nothing reads, and so its shared memory.
+            let passes = format!("passes=lto<O{level}>,globalopt,function(adce)");
+            match clang.version {
+                19 => _ = command.arg("-Xlinker").arg(format!("--offload-opt=-{passes}")),
+                _ => for_device_link(command, format!("--lto-newpm-{passes}")),
+            }
+        }
+        Ok(())
+    }
+
+    /// Refuses what AMD GPUs cannot run, and does without ROCm's math where clang finds none.
+    fn add_rocm_or_not(&self, command: &mut Command, clang: &Clang, request: &Request) -> Result<()> {
+        ensure!(
+            request.variant.heap != Heap::Vendor,
+            "--warpstack-heap=vendor is NVIDIA's malloc, which AMD GPUs lack"
+        );
+        let narrow = self.names.iter().find(|name| name.starts_with("gfx1"));
+        if let Some(gpu) = narrow.filter(|_| request.has_any(&["-mwavefrontsize64"])) {
+            anyhow::bail!("-mwavefrontsize64 cannot be used on {gpu}, whose shuffles span 32 lanes");
+        }
+        let mut probe = Command::new(&clang.path);
+        probe.args(["-###", "-xcl", "-c", "/dev/null", "--target=amdgcn-amd-amdhsa", "-mcpu=gfx900"]);
+        let places = request.arguments.iter();
+        probe.args(places.filter(|flag| flag.as_encoded_bytes().starts_with(b"--rocm-")));
+        if process::output(&mut probe).is_err() {
+            command.arg("-nogpulib");
+        }
+        Ok(())
+    }
+}
+
+fn for_device_link(command: &mut Command, flag: impl AsRef<OsStr>) {
+    command.arg("-Xoffload-linker").arg(flag);
+}
+
+/// Gives the compiler the real CUDA tools, and the device link this program's stand-ins for them.
+fn add_cuda_tools(command: &mut Command, clang: &Clang, prefix: &Path, request: &Request) -> Result<()> {
+    let (cuda, stand_ins) = (request.cuda()?, prefix.join(stand_in::FOLDER));
+    command.arg(joined("--cuda-path=", &cuda)).env(stand_in::CUDA, cuda);
+    for_device_link(command, joined("--cuda-path=", &stand_ins));
+    if clang.version == 19 {
+        // It assembles the linked kernels before it starts the device linker.
+        for_device_link(command, joined("--ptxas-path=", stand_ins.join("bin/ptxas")));
+    }
+    Ok(())
+}
