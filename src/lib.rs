@@ -4,13 +4,10 @@
 //! symbols in `abi`. Device code has no path that panics; `cargo xtask dist` refuses one.
 
 #![no_std]
-#![cfg_attr(
-    target_arch = "nvptx64",
-    allow(internal_features),
-    feature(asm_experimental_arch, link_llvm_intrinsics, stdarch_nvptx)
-)]
+#![cfg_attr(gpu, allow(internal_features), feature(link_llvm_intrinsics))]
+#![cfg_attr(target_arch = "nvptx64", feature(asm_experimental_arch, stdarch_nvptx))]
 
-#[cfg(not(target_arch = "nvptx64"))]
+#[cfg(not(gpu))]
 extern crate std;
 
 mod abi;

@@ -70,15 +70,15 @@ impl Gpus {
             let name = &FAT_ARCHIVE["lib".len()..FAT_ARCHIVE.len() - ".a".len()];
             command.arg(joined("-L", &folder)).arg(format!("-l{name}"));
         } else {
-            for_device_link(command, joined("-L", &folder));
-            for_device_link(command, folder.join(ARCHIVE));
+            for_device_link(command, self.vendor, joined("-L", &folder));
+            for_device_link(command, self.vendor, folder.join(ARCHIVE));
         }
         if let Some(level) = request.link_optimisation() {
             // The usual passes leave the stores to runtime state that nothing reads, and so its shared memory.
             let passes = format!("passes=lto<O{level}>,globalopt,function(adce)");
             match clang.version {
                 19 => _ = command.arg("-Xlinker").arg(format!("--offload-opt=-{passes}")),
-                _ => for_device_link(command, format!("--lto-newpm-{passes}")),
+                _ => for_device_link(command, self.vendor, format!("--lto-newpm-{passes}")),
             }
         }
         Ok(())
@@ -105,18 +105,19 @@ impl Gpus {
     }
 }
 
-fn for_device_link(command: &mut Command, flag: impl AsRef<OsStr>) {
-    command.arg("-Xoffload-linker").arg(flag);
+/// Without the target's name, clang 19 drops a `flag` that has an equals sign.
+fn for_device_link(command: &mut Command, vendor: Vendor, flag: impl AsRef<OsStr>) {
+    command.arg(format!("-Xoffload-linker-{}", vendor.triple())).arg(flag);
 }
 
 /// Gives the compiler the real CUDA tools, and the device link this program's stand-ins for them.
 fn add_cuda_tools(command: &mut Command, clang: &Clang, prefix: &Path, request: &Request) -> Result<()> {
     let (cuda, stand_ins) = (request.cuda()?, prefix.join(stand_in::FOLDER));
     command.arg(joined("--cuda-path=", &cuda)).env(stand_in::CUDA, cuda);
-    for_device_link(command, joined("--cuda-path=", &stand_ins));
+    for_device_link(command, Vendor::Nvidia, joined("--cuda-path=", &stand_ins));
     if clang.version == 19 {
         // It assembles the linked kernels before it starts the device linker.
-        for_device_link(command, joined("--ptxas-path=", stand_ins.join("bin/ptxas")));
+        for_device_link(command, Vendor::Nvidia, joined("-B", stand_ins.join("bin")));
     }
     Ok(())
 }

@@ -61,7 +61,7 @@ macro_rules! everywhere {
     };
 }
 
-everywhere!(libm [x]: acos acosf, acosh acoshf, asin asinf, asinh asinhf, atan atanf, atanh atanhf,
+everywhere!(libm [x]: acos acosf, asin asinf, asinh asinhf, atan atanf, atanh atanhf,
     ceil ceilf, cos cosf, cosh coshf, erf erff, erfc erfcf, exp expf, exp10 exp10f,
     exp2 exp2f, expm1 expm1f, fabs fabsf, floor floorf, j0 j0f, j1 j1f, lgamma lgammaf, log logf,
     log10 log10f, log1p log1pf, log2 log2f, rint rintf, round roundf, sin sinf, sinh sinhf,
@@ -107,6 +107,8 @@ in_both_precisions! {
         let (cube, root) = (x as f64, libm::pow(x.abs() as _, 1.0 / 3.0).copysign(x as _));
         if root.is_normal() { (root + (cube / (root * root) - root) / 3.0) as _ } else { x }
     }
+    // `libm`'s own returns a number for some negative arguments.
+    [c, nv, ocml acosh] fn acosh, acoshf(x: Real) -> Real { if x < 1.0 { Real::NAN } else { Math::acosh(x) } }
     [c, nv] fn nearbyint, nearbyintf(x: Real) -> Real { Math::rint(x) }
     [c] fn lrint, lrintf(x: Real) -> i64 { Math::rint(x) as i64 }
     [c] fn lround, lroundf(x: Real) -> i64 { Math::round(x) as i64 }

@@ -52,7 +52,7 @@ macro_rules! aliases {
 }
 
 /// `std::nothrow`, of which only the address is used.
-#[cfg(target_arch = "nvptx64")]
+#[cfg(gpu)]
 #[unsafe(no_mangle)]
 static _ZSt7nothrow: u8 = 0;
 

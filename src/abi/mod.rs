@@ -17,9 +17,9 @@ macro_rules! header_entries {
 macro_rules! device_entries {
     ($($(#[$attribute:meta])* fn $name:ident $parameters:tt $(-> $result:ty)? $body:block)*) => {$(
         $(#[$attribute])*
-        #[cfg_attr(target_arch = "nvptx64", unsafe(no_mangle))]
+        #[cfg_attr(gpu, unsafe(no_mangle))]
         #[cfg_attr(
-            not(target_arch = "nvptx64"),
+            not(gpu),
             unsafe(export_name = concat!("warpstack_simulated_", stringify!($name)))
         )]
         #[allow(non_snake_case)]

@@ -183,9 +183,10 @@ pub fn barrier() {
     machine().barrier(Barrier::Block);
 }
 
-/// Waits for all lanes of `warps` warps, while other warps may wait in [`barrier`].
-pub fn warps_barrier(warps: u32) {
-    machine().barrier(Barrier::Warps(warps));
+/// Waits for all lanes of `warps` warps, while other warps may wait in [`barrier`]. Returns
+/// whether it did: wide warps stand for AMD's, which have no such barrier.
+pub fn warps_barrier(warps: u32) -> bool {
+    (warp_width() <= 32).then(|| machine().barrier(Barrier::Warps(warps))).is_some()
 }
 
 /// An acquire and release fence among the device's threads.

@@ -34,7 +34,7 @@ impl Lanes {
 
     /// The lanes that happen to be executing this call together. It waits for none.
     #[inline]
-    #[cfg_attr(not(target_arch = "nvptx64"), track_caller)]
+    #[cfg_attr(not(gpu), track_caller)]
     pub fn active() -> Self {
         backend::active_lanes()
     }

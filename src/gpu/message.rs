@@ -33,6 +33,28 @@ pub(super) fn render(template: &str, mut values: [u64; 3], mut put: impl FnMut(u
     }
 }
 
+/// Renders a message into the image's one buffer, and returns it as a C string. Only the first
+/// thread to call this does; the others get `None`.
+#[cfg(gpu)]
+#[inline]
+pub(super) fn keep_first(template: &str, values: [u64; 3]) -> Option<*const u8> {
+    const BYTES: usize = 512;
+    static TAKEN: super::DeviceWord = super::DeviceWord::new(0);
+    static mut MESSAGE: [u8; BYTES] = [0; BYTES];
+    if TAKEN.swap(1) != 0 {
+        return None;
+    }
+    let (text, mut length) = ((&raw mut MESSAGE).cast::<u8>(), 0);
+    render(template, values, |byte| {
+        if length < BYTES - 1 {
+            // SAFETY: in bounds, and only the thread that set `TAKEN` gets here.
+            unsafe { text.add(length).write(byte) };
+            length += 1;
+        }
+    });
+    Some(text)
+}
+
 #[test]
 fn renders_numbers_and_addresses() {
     let mut text = std::vec::Vec::new();

@@ -3,10 +3,16 @@
 mod atomic;
 mod lanes;
 mod message;
+#[cfg(gpu)]
+mod variables;
 
-#[cfg(not(target_arch = "nvptx64"))]
+#[cfg(target_arch = "amdgpu")]
+mod amdgpu;
+#[cfg(target_arch = "amdgpu")]
+use amdgpu as backend;
+#[cfg(not(gpu))]
 pub mod cpu;
-#[cfg(not(target_arch = "nvptx64"))]
+#[cfg(not(gpu))]
 use cpu as backend;
 #[cfg(target_arch = "nvptx64")]
 mod nvptx;
@@ -42,7 +48,7 @@ pub enum TeamArea {
 }
 
 impl TeamArea {
-    /// The area's size, which `nvptx/variables.ll` repeats.
+    /// The area's size, which `variables.ll` repeats.
     pub const fn bytes(self) -> usize {
         match self {
             Self::Stack | Self::Contexts => 4096,

@@ -6,7 +6,7 @@ use super::{Heap, Tables};
 static TABLES: Tables = unsafe { core::mem::zeroed() };
 
 /// On a GPU, the heap starts out in memory that is part of the image.
-#[cfg(any(target_arch = "nvptx64", feature = "vendor-heap"))]
+#[cfg(any(gpu, feature = "vendor-heap"))]
 #[inline]
 fn place() -> *mut Heap {
     use super::{Shelf, source::Active};
@@ -18,7 +18,7 @@ fn place() -> *mut Heap {
 }
 
 /// On a CPU it takes as much address space as the system will promise. Only used pages cost memory.
-#[cfg(not(any(target_arch = "nvptx64", feature = "vendor-heap")))]
+#[cfg(not(any(gpu, feature = "vendor-heap")))]
 fn place() -> *mut Heap {
     use std::{alloc, boxed::Box};
     static HEAP: spin::Once<usize> = spin::Once::new();

@@ -29,15 +29,16 @@ pub fn barrier() {
     let spmd = context.has(Flag::Spmd);
     if spmd && threads == hardware_threads() {
         gpu::barrier();
-    } else if threads & (gpu::warp_width() - 1) == 0 || threads == context.thread_limit() {
-        // Every running lane of these warps is in the team.
-        gpu::warps_barrier(gpu::warp_of(threads - 1) + 1);
-    } else {
+        return;
+    }
+    // Whether every running lane of the team's warps is in the team.
+    let whole_warps = threads & (gpu::warp_width() - 1) == 0 || threads == context.thread_limit();
+    if !(whole_warps && gpu::warps_barrier(gpu::warp_of(threads - 1) + 1)) {
         counted_barrier(threads);
     }
 }
 
-/// A barrier for a team that ends in the middle of a warp, which the hardware cannot count.
+/// A barrier for a team that the hardware cannot count, such as one that ends in the middle of a warp.
 #[inline(never)]
 fn counted_barrier(threads: u32) {
     let lanes = Lanes::active();

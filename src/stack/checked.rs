@@ -53,7 +53,7 @@ pub(super) fn push(request: Request, push: impl Fn(Request) -> *mut u8) -> *mut 
         guards(frame, request.bytes).into_iter().for_each(|range| guard::set(range));
     }
     lanes.sync();
-    #[cfg(not(target_arch = "nvptx64"))]
+    #[cfg(not(gpu))]
     gpu::cpu::set_accessible(guards(frame, request.bytes), request.coalesced);
     frame
 }
@@ -74,7 +74,7 @@ pub(super) unsafe fn retire(frame: *mut u8, span: Range<*mut u8>) {
         if found != seal(frame) || ![COALESCED, gpu::lane().into()].contains(&owner) {
             bad_pop(frame);
         }
-        #[cfg(not(target_arch = "nvptx64"))]
+        #[cfg(not(gpu))]
         gpu::cpu::set_accessible(guards(frame, bytes), true);
         if let Some(at) = guards(frame, bytes).into_iter().find_map(|range| guard::damage(range)) {
             gpu::stop(

@@ -51,8 +51,8 @@ impl<'a> Build<'a> {
         // vote into both arms of a branch.
         rustc.args(["-Cno-prepopulate-passes", "-Zmir-enable-passes=-JumpThreading"]);
         let handwritten: &[_] = match tools.vendor {
-            Vendor::Nvidia => &["src/gpu/nvptx/variables.ll"],
-            Vendor::Amd => &["src/gpu/nvptx/variables.ll", "src/gpu/amdgpu/primitives.ll"],
+            Vendor::Nvidia => &["src/gpu/variables.ll"],
+            Vendor::Amd => &["src/gpu/variables.ll", "src/gpu/amdgpu/primitives.ll"],
         };
         Ok(Self { tools, linked: tools.compile(rustc, handwritten, &work)?, work })
     }
@@ -84,8 +84,7 @@ impl<'a> Build<'a> {
             self.tools.archive(&[&members[0], &members[1]], &folder.join(FAT_ARCHIVE))?;
         }
         // clang copies this library into every translation unit, where state would not be shared.
-        let empty = format!("target triple = \"{}\"\n", vendor.triple());
-        self.tools.assemble(&empty, &folder.join(vendor.per_unit_library()))?;
+        self.tools.write_empty_module(&folder.join(vendor.per_unit_library()))?;
         Ok(runtime)
     }
 

@@ -57,8 +57,9 @@ impl Rust {
             built.push(OLD_RELEASE);
         }
         if vendor == Vendor::Amd {
-            // rustc insists on a GPU. `ir::annotate` takes it off again.
-            command.env("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-cpu=gfx900");
+            // rustc insists on a GPU, which `ir::annotate` takes off again, and links only bitcode.
+            let flags = ["-Ctarget-cpu=gfx900", "-Clinker-plugin-lto", "-Cembed-bitcode=yes"];
+            command.env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
             // Cargo builds in one folder at a time.
             built.push("amdgpu");
         }

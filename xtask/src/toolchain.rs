@@ -50,8 +50,8 @@ impl Toolchain {
     /// Runs `rustc`, which is [`Self::cargo`] up to rustc's own flags, and joins its output with
     /// the checkout's `handwritten` IR. Returns the bitcode, which is in `work`.
     pub fn compile(&self, mut rustc: Command, handwritten: &[&str], work: &Path) -> Result<PathBuf> {
-        let [emitted, annotated, linked] =
-            ["rustc.ll", "annotated.ll", "linked.bc"].map(|name| work.join(name));
+        let [empty, emitted, annotated, linked] =
+            ["empty.bc", "rustc.ll", "annotated.ll", "linked.bc"].map(|name| work.join(name));
         rustc.args(["-Ccodegen-units=1", "-Csymbol-mangling-version=v0"]);
         run(rustc.arg(joined("--emit=llvm-ir=", &emitted)))?;
         let ir = fs::read_to_string(&emitted).with_context(|| {
@@ -59,7 +59,9 @@ impl Toolchain {
         })?;
         fs::write(&annotated, ir::annotate(&ir))?;
         let mut link = self.clang.tool("llvm-link")?;
-        link.arg("--suppress-warnings").arg(annotated);
+        // The first module gives the result this LLVM's data layout, about which its links would warn.
+        self.write_empty_module(&empty)?;
+        link.arg("--suppress-warnings").arg(empty).arg(annotated);
         link.args(handwritten.iter().map(|file| workspace::root().join(file)));
         output(link.arg("-o").arg(&linked))?;
         Ok(linked)
@@ -100,6 +102,11 @@ impl Toolchain {
             bitcode.display()
         );
         Ok(())
+    }
+
+    /// Writes `bitcode` that defines nothing.
+    pub fn write_empty_module(&self, bitcode: &Path) -> Result<()> {
+        self.assemble(&format!("target triple = \"{}\"\n", self.vendor.triple()), bitcode)
     }
 
     /// Writes an archive of `members`.

@@ -6,10 +6,11 @@
 mod atomic;
 mod stop;
 
+pub use super::variables::*;
 pub use atomic::*;
 pub use stop::{assertion_failed, stop};
 
-use super::{Axis, Lanes, TeamArea};
+use super::{Axis, Lanes};
 use core::arch::asm;
 
 #[allow(improper_ctypes)]
@@ -24,14 +25,6 @@ unsafe extern "C" {
     safe fn shfl_idx(mask: u32, value: u32, source: u32, clamp: u32) -> u32;
     #[link_name = "llvm.nvvm.match.any.sync.i64"]
     safe fn match_any(mask: u32, key: u64) -> u32;
-
-    safe fn team_memory_stack() -> *mut u8;
-    safe fn team_memory_team() -> *mut u8;
-    safe fn team_memory_arguments() -> *mut u8;
-    safe fn team_memory_contexts() -> *mut u8;
-    safe fn team_memory_loops() -> *mut u8;
-    safe fn team_memory_dynamic() -> *mut u8;
-    safe fn device_environment_memory() -> *const u64;
 }
 
 macro_rules! special_register {
@@ -121,30 +114,6 @@ pub fn pause() {
     unsafe { asm!("nanosleep.u32 64;", options(nostack)) }
 }
 
-/// The start of one area of the block's shared memory.
-#[inline]
-pub fn team_memory(area: TeamArea) -> *mut u8 {
-    match area {
-        TeamArea::Stack => team_memory_stack(),
-        TeamArea::Team => team_memory_team(),
-        TeamArea::Arguments => team_memory_arguments(),
-        TeamArea::Contexts => team_memory_contexts(),
-        TeamArea::Loops => team_memory_loops(),
-    }
-}
-
-/// The shared memory whose size the launch chose.
-#[inline]
-pub fn dynamic_team_memory() -> *mut u8 {
-    team_memory_dynamic()
-}
-
-/// The 48 bytes that the host library writes when it loads the image.
-#[inline]
-pub fn device_environment() -> *const u64 {
-    device_environment_memory()
-}
-
 /// Waits for all of the block's running threads, which must all make this very call.
 #[inline]
 pub fn converged_barrier() {
@@ -159,11 +128,13 @@ pub fn barrier() {
     unsafe { asm!("barrier.sync 1;", options(nostack)) }
 }
 
-/// Waits for all lanes of `warps` warps, while other warps may wait in [`barrier`].
+/// Waits for all lanes of `warps` warps, while other warps may wait in [`barrier`]. Returns
+/// whether it did, which a GPU with only one barrier cannot.
 #[inline]
-pub fn warps_barrier(warps: u32) {
+pub fn warps_barrier(warps: u32) -> bool {
     // SAFETY: only suspends the caller.
-    unsafe { asm!("barrier.sync 2, {};", in(reg32) warps * 32, options(nostack)) }
+    unsafe { asm!("barrier.sync 2, {};", in(reg32) warps * 32, options(nostack)) };
+    true
 }
 
 #[inline]

@@ -1,6 +1,6 @@
 //! Ends a kernel with a message.
 
-use crate::gpu::{DeviceWord, message, pause};
+use crate::gpu::{message, pause};
 use core::ffi::c_char;
 
 unsafe extern "C" {
@@ -14,10 +14,6 @@ unsafe extern "C" {
     );
 }
 
-const MESSAGE_BYTES: usize = 512;
-static STOPPING: DeviceWord = DeviceWord::new(0);
-static mut MESSAGE: [u8; MESSAGE_BYTES] = [0; MESSAGE_BYTES];
-
 /// Ends the kernel with `template`, in which each `#` (decimal) or `@` (an address) stands for the
 /// next of `values`. One message is printed, however many threads stop.
 #[inline(always)]
@@ -29,16 +25,7 @@ pub fn stop(template: &'static str, values: [u64; 3]) -> ! {
 #[cold]
 #[inline(never)]
 fn report(template: &'static str, first: u64, second: u64, third: u64) -> ! {
-    if STOPPING.swap(1) == 0 {
-        let text = (&raw mut MESSAGE).cast::<u8>();
-        let mut length = 0;
-        message::render(template, [first, second, third], |byte| {
-            if length < MESSAGE_BYTES - 1 {
-                // SAFETY: in bounds, and only the thread that set `STOPPING` gets here.
-                unsafe { text.add(length).write(byte) };
-                length += 1;
-            }
-        });
+    if let Some(text) = message::keep_first(template, [first, second, third]) {
         // SAFETY: the strings end in a zero byte.
         unsafe { assertion_failed(text.cast(), c"warpstack".as_ptr(), 0, c"error".as_ptr()) };
     }

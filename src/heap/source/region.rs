@@ -9,7 +9,7 @@ pub struct Region {
     pub start: *mut u8,
 }
 
-#[cfg(target_arch = "nvptx64")]
+#[cfg(gpu)]
 impl Region {
     /// The slabs of the embedded region: 1 GiB.
     pub const SLABS: usize = (1 << 30) / SLAB_BYTES;
