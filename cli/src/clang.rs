@@ -39,7 +39,8 @@ impl Clang {
             .with_context(|| format!("{CHOICE} is {choice:?}, which is not a program"))?;
         let clang = Self::at(path)?;
         if !CURRENT.contains(&clang.version) && !clang.is_old() {
-            let [current, old] = [CURRENT, OLD].map(|all| format!("{} to {}", all.start(), all.end()));
+            let [current, old] =
+                [CURRENT, OLD].map(|all| format!("{} to {}", all.start(), all.end()));
             bail!(
                 "{CHOICE} names clang {}, but warpstack works with clang {current} and {old}. \
                  Unset it and run `warpstack setup` to get clang {PREFERRED}",
@@ -117,7 +118,10 @@ impl Clang {
 pub fn named_host_library() -> Option<Result<PathBuf>> {
     let named = std::env::var_os(HOST_LIBRARY).filter(|folder| !folder.is_empty())?;
     let folder = Path::new(&named).canonicalize().ok().filter(|folder| has_host_library(folder));
-    Some(folder.with_context(|| format!("{HOST_LIBRARY} is {named:?}, which has no libomptarget.so")))
+    Some(
+        folder
+            .with_context(|| format!("{HOST_LIBRARY} is {named:?}, which has no libomptarget.so")),
+    )
 }
 
 fn has_host_library(folder: &Path) -> bool {

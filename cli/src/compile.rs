@@ -179,6 +179,7 @@ pub fn run(language: Language, request: Request) -> Result<ExitStatus> {
 
 /// The architecture to build for when the user names none.
 pub fn local_architecture() -> Result<String> {
-    cuda::gpu_architecture()
-        .context("this machine has no NVIDIA GPU to build for; name one, as in --offload-arch=sm_90")
+    cuda::gpu_architecture().context(
+        "this machine has no NVIDIA GPU to build for; name one, as in --offload-arch=sm_90",
+    )
 }

@@ -5,6 +5,8 @@ use anyhow::{Context, Result};
 use std::path::PathBuf;
 use std::process::Command;
 
+/// The runtime's atomics and votes need this generation.
+pub const OLDEST_GENERATION: u32 = 70;
 /// What clang needs under a CUDA path.
 const PARTS: [&str; 4] = ["bin/ptxas", "bin/nvlink", "nvvm/libdevice", "include"];
 
@@ -27,4 +29,18 @@ pub fn gpu_architecture() -> Option<String> {
     let query = ["--query-gpu=compute_cap", "--format=csv,noheader"];
     let capabilities = process::output(Command::new("nvidia-smi").args(query)).ok()?;
     Some(format!("sm_{}", capabilities.lines().next()?.trim().replace('.', "")))
+}
+
+/// The generation of the GPU with a `name` such as `sm_90`.
+pub fn generation(name: &str) -> Option<u32> {
+    name.strip_prefix("sm_")?.parse().ok()
+}
+
+/// The GPUs that both the runtime and the CUDA tools serve, oldest first.
+pub fn known_architectures() -> Result<Vec<String>> {
+    let names = process::output(Command::new(find()?.join("bin/nvcc")).arg("--list-gpu-code"))?;
+    let mut generations: Vec<_> = names.lines().filter_map(generation).collect();
+    generations.retain(|&generation| generation >= OLDEST_GENERATION);
+    generations.sort();
+    Ok(generations.iter().map(|generation| format!("sm_{generation}")).collect())
 }

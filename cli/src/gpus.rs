@@ -3,15 +3,13 @@
 use crate::bitcode::{ARCHIVE, FAT_ARCHIVE, FAT_ARCHIVE_READERS, Vendor};
 use crate::clang::Clang;
 use crate::compile::{Request, joined, local_architecture};
+use crate::cuda::{self, OLDEST_GENERATION};
 use crate::variant::Heap;
 use crate::{process, stand_in};
 use anyhow::{Result, ensure};
 use std::ffi::OsStr;
 use std::path::Path;
 use std::process::Command;
-
-/// The runtime's atomics and votes need this generation.
-const OLDEST_NVIDIA: u32 = 70;
 
 /// GPUs of one make.
 pub struct Gpus {
@@ -27,7 +25,8 @@ impl Gpus {
     pub fn of(request: &Request) -> Result<Self> {
         let flags = ["--offload-arch=", "-fopenmp-targets="];
         let arguments = request.arguments.iter().filter_map(|argument| argument.to_str());
-        let lists = arguments.filter_map(|text| flags.iter().find_map(|flag| text.strip_prefix(flag)));
+        let lists =
+            arguments.filter_map(|text| flags.iter().find_map(|flag| text.strip_prefix(flag)));
         let names: Vec<_> = lists.flat_map(|list| list.split(',')).map(str::to_owned).collect();
         let is_amd = |name: &String| name.starts_with("gfx") || name.starts_with("amdgcn");
         let vendor = if names.iter().any(is_amd) { Vendor::Amd } else { Vendor::Nvidia };
@@ -37,10 +36,9 @@ impl Gpus {
             names.join(" and ")
         );
         for name in &names {
-            let generation = name.strip_prefix("sm_").and_then(|number| number.parse().ok());
             ensure!(
-                generation.is_none_or(|generation: u32| generation >= OLDEST_NVIDIA),
-                "warpstack needs sm_{OLDEST_NVIDIA} or later, not {name}"
+                cuda::generation(name).is_none_or(|generation| generation >= OLDEST_GENERATION),
+                "warpstack needs sm_{OLDEST_GENERATION} or later, not {name}"
             );
         }
         // A response file may name the GPU too.
@@ -85,17 +83,31 @@ impl Gpus {
     }
 
     /// Refuses what AMD GPUs cannot run, and does without ROCm's math where clang finds none.
-    fn add_rocm_or_not(&self, command: &mut Command, clang: &Clang, request: &Request) -> Result<()> {
+    fn add_rocm_or_not(
+        &self,
+        command: &mut Command,
+        clang: &Clang,
+        request: &Request,
+    ) -> Result<()> {
         ensure!(
             request.variant.heap != Heap::Vendor,
             "--warpstack-heap=vendor is NVIDIA's malloc, which AMD GPUs lack"
         );
         let narrow = self.names.iter().find(|name| name.starts_with("gfx1"));
         if let Some(gpu) = narrow.filter(|_| request.has_any(&["-mwavefrontsize64"])) {
-            anyhow::bail!("-mwavefrontsize64 cannot be used on {gpu}, whose shuffles span 32 lanes");
+            anyhow::bail!(
+                "-mwavefrontsize64 cannot be used on {gpu}, whose shuffles span 32 lanes"
+            );
         }
         let mut probe = Command::new(&clang.path);
-        probe.args(["-###", "-xcl", "-c", "/dev/null", "--target=amdgcn-amd-amdhsa", "-mcpu=gfx900"]);
+        probe.args([
+            "-###",
+            "-xcl",
+            "-c",
+            "/dev/null",
+            "--target=amdgcn-amd-amdhsa",
+            "-mcpu=gfx900",
+        ]);
         let places = request.arguments.iter();
         probe.args(places.filter(|flag| flag.as_encoded_bytes().starts_with(b"--rocm-")));
         if process::output(&mut probe).is_err() {
@@ -111,7 +123,12 @@ fn for_device_link(command: &mut Command, vendor: Vendor, flag: impl AsRef<OsStr
 }
 
 /// Gives the compiler the real CUDA tools, and the device link this program's stand-ins for them.
-fn add_cuda_tools(command: &mut Command, clang: &Clang, prefix: &Path, request: &Request) -> Result<()> {
+fn add_cuda_tools(
+    command: &mut Command,
+    clang: &Clang,
+    prefix: &Path,
+    request: &Request,
+) -> Result<()> {
     let (cuda, stand_ins) = (request.cuda()?, prefix.join(stand_in::FOLDER));
     command.arg(joined("--cuda-path=", &cuda)).env(stand_in::CUDA, cuda);
     for_device_link(command, Vendor::Nvidia, joined("--cuda-path=", &stand_ins));

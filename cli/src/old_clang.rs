@@ -4,7 +4,9 @@
 //! and `nvlink`. The stand-ins pass the real GPU on to the real tools, and add the runtime.
 
 use crate::clang::{self, Clang};
-use crate::compile::{FOREIGN_HOST_LIBRARY, Request, host_library_flags, joined, local_architecture};
+use crate::compile::{
+    FOREIGN_HOST_LIBRARY, Request, host_library_flags, joined, local_architecture,
+};
 use crate::stand_in::{self, NOMINAL_ARCHITECTURE};
 use crate::{process, setup};
 use anyhow::{Context, Result};

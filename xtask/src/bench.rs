@@ -8,7 +8,8 @@ use anyhow::{Context, Result};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
-use warpstack_cli::compile::{host_library_flags, joined};
+use warpstack_cli::clang::Clang;
+use warpstack_cli::compile::{joined, required_host_library};
 use warpstack_cli::variant::{Heap, Variant};
 use warpstack_cli::{cuda, setup};
 
@@ -64,37 +65,30 @@ pub fn add(programs: &mut Programs, adapters: &[PathBuf]) -> Result<()> {
 }
 
 /// clang with LLVM's own runtime, on `source`.
-fn llvm_runtime(programs: &Programs, source: &Path) -> Result<Command> {
-    let folder = setup::llvm_folder(PEER_LLVM)?;
-    if !folder.exists() {
-        let compiler = [
-            "clang-#",
-            "clang-tools-#",
-            "libclang-common-#-dev",
-            "libclang-cpp#",
-            "libllvm#",
-            "llvm-#-linker-tools",
-        ];
-        setup::install_llvm(PEER_LLVM, &[&compiler[..], &["libomp-#-dev", "libomp5-#"]].concat())?;
-    }
+fn llvm_runtime(programs: &Programs, clang: &Clang, source: &Path) -> Result<Command> {
     let is_cxx = source.extension().is_some_and(|kind| kind == "cpp");
-    let mut command = Command::new(folder.join(if is_cxx { "bin/clang++" } else { "bin/clang" }));
+    let mut command = Command::new(&clang.path);
+    command.args(is_cxx.then_some("--driver-mode=g++"));
     command
         .args(["-O2", "-fopenmp", "-foffload-lto"])
         .arg(format!("--offload-arch={}", programs.architecture));
     command
         .arg(joined("--cuda-path=", cuda::find()?))
-        .args(host_library_flags(&folder.join("lib")))
+        .args(required_host_library(clang)?)
         .arg(source);
     Ok(command)
 }
 
 fn add_workloads(programs: &mut Programs) -> Result<()> {
+    // Both runtimes get the same compiler and the same host library.
+    let clang = setup::ensure_offloading_clang(PEER_LLVM, &[])?;
+    crate::dist::add_for_clang(PEER_LLVM, &[Variant::default()])?;
     for source in sources_in("benches/openmp")? {
         let name = stem(&source);
-        let column = |heading, role| measures("OpenMP programs (ms)", heading, role, &name);
+        let column =
+            |heading, role| measures("OpenMP programs, clang 19 (ms)", heading, role, &name);
         let ours = |programs: &Programs, flags: &[&str]| {
-            programs.openmp(&source, &[&["-O2"], flags].concat(), None)
+            programs.openmp(&source, &[&["-O2"], flags].concat(), Some(&clang))
         };
         programs.add_run(
             &format!("workload-{name}"),
@@ -105,7 +99,7 @@ fn add_workloads(programs: &mut Programs) -> Result<()> {
             let peer = format!("llvm-{name}");
             programs.add_run(
                 &peer,
-                llvm_runtime(programs, &source)?,
+                llvm_runtime(programs, &clang, &source)?,
                 column("LLVM, defaults", Role::Rival),
             );
             let environment =
@@ -113,6 +107,11 @@ fn add_workloads(programs: &mut Programs) -> Result<()> {
             programs
                 .plan(Run { environment, ..Run::new(&peer, column("LLVM, raised", Role::Rival)) });
         }
+        programs.add_run(
+            &format!("workload-{name}-clang22"),
+            programs.openmp(&source, &["-O2"], None),
+            column("warpstack, clang 22", Role::Reference),
+        );
         if PRIVATE_LOCALS.contains(&&*name) {
             let command = ours(programs, &["-fopenmp-cuda-mode"]);
             programs.add_run(

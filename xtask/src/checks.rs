@@ -1,8 +1,10 @@
 //! The lints, and the tests that need no GPU.
 
 use crate::device::cargo_for_gpu;
+use crate::rust::Rust;
 use crate::workspace::cargo;
 use anyhow::Result;
+use warpstack_cli::bitcode::Vendor;
 use warpstack_cli::process;
 use warpstack_cli::variant::Variant;
 
@@ -19,7 +21,13 @@ pub fn run() -> Result<()> {
     )?;
     // clippy includes `cargo check`.
     process::run(
-        cargo_for_gpu("clippy").args(["--package", "warpstack-example"]).args(DENY_WARNINGS),
+        cargo_for_gpu("clippy")
+            .args(["--package", "warpstack-example", "--package", "warpstack-math"])
+            .args(DENY_WARNINGS),
+    )?;
+    let mut amd = Rust::Current.cargo_for(Vendor::Amd, "clippy");
+    process::run(
+        amd.args(["--package", "warpstack", "--package", "warpstack-math"]).args(DENY_WARNINGS),
     )?;
     for features in Variant::all().map(|variant| variant.features().join(",")) {
         process::run(

@@ -91,7 +91,8 @@ impl<'a> Build<'a> {
     /// An otherwise empty object for the host that carries `bitcode`, for any GPU.
     fn in_host_object(&self, bitcode: &Path) -> Result<PathBuf> {
         let name = Path::new(bitcode.file_name().context("bitcode has a name")?);
-        let [copy, package, object] = ["carried.bc", "package", "o"].map(|to| name.with_extension(to));
+        let [copy, package, object] =
+            ["carried.bc", "package", "o"].map(|to| name.with_extension(to));
         // The packager's option cannot hold a path with a comma.
         fs::copy(bitcode, self.work.join(&copy))?;
         let (file, triple) = (copy.display(), self.tools.vendor.triple());

@@ -75,7 +75,8 @@ pub fn add_for_clang(version: u32, variants: &[Variant]) -> Result<()> {
     eprintln!("adding the runtime for clang {version}");
     let clang = Clang::installed(version).find(|clang| clang.has_tools(&device::TOOLS));
     // The oldest version's bitcode serves them all, and Debian has its tools.
-    let clang = clang.map_or_else(|| setup::ensure_offloading_clang(*CURRENT.start(), &device::TOOLS), Ok)?;
+    let clang = clang
+        .map_or_else(|| setup::ensure_offloading_clang(*CURRENT.start(), &device::TOOLS), Ok)?;
     write_runtimes(&Toolchain::new(clang, Vendor::Nvidia)?, variants, |_, _, _| Ok(()))
 }
 

@@ -35,7 +35,7 @@ pub fn prepare_for_linking(ir: &str) -> String {
             // The OpenMP optimiser marks some parameters `writeonly`, which this would contradict.
             (" readnone", ""),
             // A link keeps every function that is not hidden, and with it the state that it uses.
-            (r"(?m)^define ", "define hidden "),
+            (r"(?m)^define (hidden )?", "define hidden "),
             (r"(?m)^define hidden internal ", "define internal "),
         ],
     )

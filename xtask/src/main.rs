@@ -2,6 +2,7 @@
 
 mod bench;
 mod checks;
+mod compiler_tests;
 mod device;
 mod device_tests;
 mod dist;
@@ -22,7 +23,7 @@ use clap::{Args, Parser};
 use programs::Programs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
-use warpstack_cli::clang::{CURRENT, PREFERRED};
+use warpstack_cli::clang::CURRENT;
 use warpstack_cli::variant::Variant;
 use warpstack_cli::{cuda, process};
 
@@ -31,9 +32,9 @@ use warpstack_cli::{cuda, process};
 enum Task {
     /// Writes the command, the libraries and the header to target/dist
     Dist {
-        /// The oldest clang from 19 on that must link it. Those before 22 need Rust 1.85
-        #[arg(long, value_name = "VERSION", default_value_t = PREFERRED, value_parser = current_clang())]
-        clang: u32,
+        /// Also builds the runtime for these compilers, of which 19 to 21 need Rust 1.85
+        #[arg(long, value_name = "VERSION", value_delimiter = ',', value_parser = current_clang())]
+        clang: Vec<u32>,
         /// Also builds the runtime for AMD GPUs
         #[arg(long)]
         amd: bool,
@@ -50,6 +51,12 @@ enum Task {
         /// The old compilers to test, from 8 to 12
         #[arg(long, value_delimiter = ',', default_value = "12")]
         old_clangs: Vec<u32>,
+        /// Further compilers to test, from 19 to 23
+        #[arg(long, value_delimiter = ',', value_parser = current_clang())]
+        clangs: Vec<u32>,
+        /// Also links every program for other NVIDIA and AMD GPUs, and math without libdevice
+        #[arg(long)]
+        all_links: bool,
     },
     /// Times warpstack beside LLVM's runtime and other allocators, and prints the tables
     Bench {
@@ -126,20 +133,29 @@ fn run() -> Result<()> {
         Task::Dist { clang, amd, default_only } => {
             let variants = if default_only { &[Variant::default()] } else { &every_variant[..] };
             dist::build(variants)?;
-            dist::add_for_clang(clang, variants)?;
+            clang.into_iter().try_for_each(|version| dist::add_for_clang(version, variants))?;
             if amd { dist::add_for_amd(variants) } else { Ok(()) }
         }
         Task::Demo => demo(),
-        Task::Test { target, old_clangs } => {
+        Task::Test { target, old_clangs, clangs, all_links } => {
             dist::build(&every_variant)?;
+            if target.pack.is_none() || all_links {
+                dist::add_for_amd(&[Variant::default()])?;
+            }
             if target.pack.is_none() && target.filters.is_empty() {
                 checks::run()?;
             }
             if target.pack.is_none() {
                 simulated_tests::run(&target.filters)?;
             }
-            target
-                .build_and_run("device-tests", |programs| device_tests::add(programs, &old_clangs))
+            if all_links {
+                compiler_tests::link_for_other_gpus(&target.filters)?;
+            }
+            target.build_and_run("device-tests", |programs| {
+                device_tests::add(programs, &old_clangs)?;
+                compiler_tests::add_math(programs, all_links);
+                compiler_tests::add_clangs(programs, &clangs)
+            })
         }
         Task::Bench { target, adapter } => {
             ensure!(

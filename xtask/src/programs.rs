@@ -27,22 +27,37 @@ pub fn stem(path: &Path) -> String {
     path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-/// One of the old clangs, from conda-forge. `None` if it is not installed and cannot be.
-pub fn old_clang(version: u32) -> Result<Option<Clang>> {
-    let folder = setup::tools_folder()?.join(format!("clang-{version}"));
-    let found = which::which(format!("clang-{version}")).unwrap_or(folder.join("bin/clang"));
-    let packages = ["clang", "clangxx", "clang-tools"].map(|name| format!("{name}={version}"));
-    // conda-forge has no tools for clang 11, which therefore runs only where it is installed already.
-    if !found.exists() && !setup::install_conda(&folder, &packages.each_ref().map(String::as_str))?
+/// A clang of `version`, installed from conda-forge's `packages` if there is none. `None` if it cannot be.
+fn conda_clang(version: u32, packages: &[&str]) -> Result<Option<Clang>> {
+    let packages: Vec<_> = packages.iter().map(|name| format!("{name}={version}")).collect();
+    let packages: Vec<_> = packages.iter().map(String::as_str).collect();
+    let installed = || Clang::installed(version).next();
+    if installed().is_none()
+        && !setup::install_conda(&setup::conda_clang_folder(version)?, &packages)?
     {
         eprintln!(
             "skipping clang {version}: it is not installed, and there is no conda program to install it with"
         );
-        return Ok(None);
     }
-    let clang = Clang::at(found)?;
-    setup::ensure_old_host_library(&clang)?;
-    Ok(Some(clang))
+    Ok(installed())
+}
+
+/// One of the old clangs. `None` if it is not installed and cannot be.
+pub fn old_clang(version: u32) -> Result<Option<Clang>> {
+    // conda-forge has no tools for clang 11, which therefore runs only where it is installed already.
+    let clang = conda_clang(version, &["clang", "clangxx", "clang-tools"])?;
+    clang.iter().try_for_each(setup::ensure_old_host_library)?;
+    Ok(clang)
+}
+
+/// One of the current clangs. `None` if it is not installed and cannot be.
+pub fn current_clang(version: u32) -> Result<Option<Clang>> {
+    match version {
+        // Debian has these two, with their host libraries.
+        19 | clang::PREFERRED => setup::ensure_offloading_clang(version, &[]).map(Some),
+        20 | 21 => conda_clang(version, &["clang", "clangxx", "clang-tools"]),
+        _ => conda_clang(version, &["clang"]),
+    }
 }
 
 /// Programs to build into one folder, and the runs to make of them.

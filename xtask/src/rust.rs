@@ -83,7 +83,8 @@ fn ensure_old_release() -> Result<PathBuf> {
     if installed().is_none() {
         eprintln!("installing Rust {OLD_RELEASE} with rustup");
         let parts = ["--no-self-update", "--profile=minimal", "--component=rust-src"];
-        if let Err(refusal) = rustup(&[&["toolchain", "install", OLD_RELEASE], &parts[..]].concat()) {
+        if let Err(refusal) = rustup(&[&["toolchain", "install", OLD_RELEASE], &parts[..]].concat())
+        {
             let packages = ["rust", "rust-src"].map(|name| format!("{name}={OLD_RELEASE}"));
             let packages = packages.each_ref().map(String::as_str);
             ensure!(setup::install_conda(&conda, &packages)?, refusal);

@@ -53,6 +53,7 @@ fn add_programs(programs: &mut Programs) -> Result<()> {
     let command = programs.openmp(test_source("sharing.c"), &flags, None);
     programs.add_run("no-reclaim-checked-sharing", command, passes());
     device_tests::add_failures(programs);
+    crate::compiler_tests::add_math(programs, false);
     Ok(())
 }
 
@@ -62,6 +63,9 @@ fn variations(run: Run) -> Vec<Run> {
         // These are long, and so run once on all cores and once on the warps least like a GPU's.
         let other = seeded(&run, 1).pop().filter(|_| run.program.ends_with(LEVELS[0]));
         return other.into_iter().chain([run]).collect();
+    }
+    if run.program.starts_with("math") {
+        return vec![run];
     }
     if run.program.ends_with("failures") {
         return seeded(&setting(run, "HEAP_MIB", 128), 1);

@@ -49,7 +49,12 @@ impl Toolchain {
 
     /// Runs `rustc`, which is [`Self::cargo`] up to rustc's own flags, and joins its output with
     /// the checkout's `handwritten` IR. Returns the bitcode, which is in `work`.
-    pub fn compile(&self, mut rustc: Command, handwritten: &[&str], work: &Path) -> Result<PathBuf> {
+    pub fn compile(
+        &self,
+        mut rustc: Command,
+        handwritten: &[&str],
+        work: &Path,
+    ) -> Result<PathBuf> {
         let [empty, emitted, annotated, linked] =
             ["empty.bc", "rustc.ll", "annotated.ll", "linked.bc"].map(|name| work.join(name));
         rustc.args(["-Ccodegen-units=1", "-Csymbol-mangling-version=v0"]);

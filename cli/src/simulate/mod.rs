@@ -47,7 +47,7 @@ const RUNTIME: &str = "WARPSTACK_STAND_IN_SIMULATOR";
 fn check_request(clang: &Clang, request: &Request) -> Result<()> {
     ensure!(SUPPORTED, "{FLAG} works only on x86-64 Linux");
     ensure!(
-        !clang.is_old(),
+        clang.version == clang::PREFERRED,
         "{FLAG} needs clang {}, not clang {}",
         clang::PREFERRED,
         clang.version

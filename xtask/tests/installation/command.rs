@@ -1,6 +1,7 @@
 //! The `warpstack` command, as a user meets it.
 
-use crate::{Project, checkout, output};
+use crate::{Project, checkout, dist, output};
+use std::fs;
 use std::process::Command;
 
 /// Runs `command`, which must fail and name `cause`.
@@ -35,6 +36,50 @@ fn bad_input_is_refused_by_name() {
     assert_refuses(
         &mut project.warpstack(["cc", "--offload-arch=sm_90", "broken.c"]),
         "undeclared identifier",
+    );
+}
+
+#[test]
+fn gpus_that_cannot_be_served_are_refused_by_name() {
+    for (flags, cause) in [
+        (&["--offload-arch=sm_61"][..], "needs sm_70 or later, not sm_61"),
+        (&["--offload-arch=sm_90,gfx90a"], "not for sm_90 and gfx90a"),
+        (&["--offload-arch=gfx90a", "--warpstack-heap=vendor"], "AMD GPUs lack"),
+        (&["--offload-arch=gfx1100", "-mwavefrontsize64"], "cannot be used on gfx1100"),
+    ] {
+        assert_refuses(Project::new().warpstack(["cc", "a.c"]).args(flags), cause);
+    }
+}
+
+/// Each of these is refused before it would run, so a script that gives its version stands in for it.
+#[test]
+fn compilers_that_cannot_be_served_are_refused_with_a_remedy() {
+    for (version, gpu, remedy) in [
+        (18, "sm_90", "works with clang 19 to 23 and 8 to 12"),
+        (24, "sm_90", "works with clang 19 to 23 and 8 to 12"),
+        (20, "sm_90", "too new for clang 20; build with `cargo xtask dist --clang 20`"),
+        (21, "gfx90a", "too new for clang 21; AMD GPUs need clang 22"),
+        (23, "sm_90", "install LLVM 23's and name its folder in WARPSTACK_HOST_LIBRARY"),
+    ] {
+        let project = Project::new();
+        // An installation with only the bitcode that every one has, and AMD's.
+        for file in ["bin/warpstack", "lib/libompdevice.a", "lib/amdgpu/libompdevice.a"] {
+            fs::create_dir_all(project.path(file).parent().unwrap()).unwrap();
+            output(Command::new("cp").arg(dist(file)).arg(project.path(file)));
+        }
+        let script =
+            project.write("script", &format!("#!/bin/sh\necho clang version {version}.1\n"));
+        // Another program writes what is run: this one's other threads would hold the file open.
+        output(Command::new("install").arg(script).arg(project.path("bin/clang")));
+        let mut command = Command::new(project.path("bin/warpstack"));
+        command.args(["cc", "a.c", &format!("--offload-arch={gpu}")]);
+        assert_refuses(command.env("WARPSTACK_CLANG", project.path("bin/clang")), remedy);
+    }
+    assert_refuses(
+        Project::new()
+            .warpstack(["cc", "a.c", "--offload-arch=sm_90"])
+            .env("WARPSTACK_HOST_LIBRARY", "."),
+        "which has no libomptarget.so",
     );
 }
 

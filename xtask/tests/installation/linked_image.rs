@@ -1,17 +1,11 @@
 //! What ends up in a program's GPU image.
 
-use crate::{Project, checkout, dist, llvm, output};
+use crate::{PLAIN_LOOP, Project, checkout, dist, llvm, output};
 use object::{Object, ObjectSection};
 use regex::Regex;
 use std::fs;
 use std::path::PathBuf;
 use warpstack_cli::hardware_stack::UNBOUNDED_KERNEL_STACK;
-
-const PLAIN_LOOP: &str = "void scale(int n, float *x) {
-#pragma omp target teams distribute parallel for map(x[:n])
-  for (int i = 0; i < n; i++) x[i] *= 2;
-}
-int main(void) {}";
 
 impl Project {
     /// Links `sources` for the H100, and returns the PTX of the link.
@@ -101,5 +95,17 @@ fn only_a_kernel_that_may_recurse_gets_the_large_hardware_stack() {
             if recurses { largest == UNBOUNDED_KERNEL_STACK } else { largest < 1024 },
             "{name}: {largest}"
         );
+    }
+}
+
+#[test]
+fn one_bitcode_links_for_the_oldest_and_the_newest_gpu() {
+    let known = warpstack_cli::cuda::known_architectures().unwrap();
+    for gpu in [known.first(), known.last()].map(Option::unwrap) {
+        let project = Project::new();
+        let flags = ["cc", "-O2", "-save-temps", &format!("--offload-arch={gpu}")];
+        output(project.warpstack(flags).args(workload("team_vla.c")));
+        let ptx = fs::read_to_string(project.path(&format!("a.out.nvptx64.{gpu}.s"))).unwrap();
+        assert!(ptx.contains(&format!(".target {gpu}")) && ptx.contains("warpstack_stack_area"));
     }
 }

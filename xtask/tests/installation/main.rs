@@ -1,8 +1,10 @@
 //! Tests of `target/dist`, which `cargo xtask test` builds first. They need no GPU.
 
+mod amd;
 mod command;
 mod header;
 mod linked_image;
+mod math;
 mod shipped_code;
 
 use std::ffi::OsStr;
@@ -12,6 +14,12 @@ use std::process::Command;
 use tempfile::TempDir;
 use warpstack_cli::clang::{self, Clang};
 use warpstack_cli::process;
+
+const PLAIN_LOOP: &str = "void scale(int n, float *x) {
+#pragma omp target teams distribute parallel for map(x[:n])
+  for (int i = 0; i < n; i++) x[i] *= 2;
+}
+int main(void) {}";
 
 fn checkout(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
