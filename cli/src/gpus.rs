@@ -108,9 +108,8 @@ impl Gpus {
             "--target=amdgcn-amd-amdhsa",
             "-mcpu=gfx900",
         ]);
-        let places = request.arguments.iter();
-        probe.args(places.filter(|flag| flag.as_encoded_bytes().starts_with(b"--rocm-")));
-        if process::output(&mut probe).is_err() {
+        // A user who names a ROCm must hear what is wrong with it.
+        if request.value_of("--rocm-").is_none() && process::output(&mut probe).is_err() {
             command.arg("-nogpulib");
         }
         Ok(())
