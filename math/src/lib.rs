@@ -104,7 +104,8 @@ in_both_precisions! {
     }
     // `libm`'s own has a bounds check that LLVM 19 cannot remove. A Newton step mends the power.
     [c, nv, ocml cbrt] fn cbrt, cbrtf(x: Real) -> Real {
-        let (cube, root) = (x as f64, libm::pow(x.abs() as _, 1.0 / 3.0).copysign(x as _));
+        let cube: f64 = x as _;
+        let root = libm::pow(cube.abs(), 1.0 / 3.0).copysign(cube);
         if root.is_normal() { (root + (cube / (root * root) - root) / 3.0) as _ } else { x }
     }
     // `libm`'s own returns a number for some negative arguments.
