@@ -8,7 +8,6 @@ use anyhow::{Context, Result};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
-use warpstack_cli::clang::Clang;
 use warpstack_cli::compile::{joined, required_host_library};
 use warpstack_cli::variant::{Heap, Variant};
 use warpstack_cli::{cuda, setup};
@@ -65,7 +64,8 @@ pub fn add(programs: &mut Programs, adapters: &[PathBuf]) -> Result<()> {
 }
 
 /// clang with LLVM's own runtime, on `source`.
-fn llvm_runtime(programs: &Programs, clang: &Clang, source: &Path) -> Result<Command> {
+fn llvm_runtime(programs: &Programs, source: &Path) -> Result<Command> {
+    let clang = setup::ensure_offloading_clang(PEER_LLVM, &[])?;
     let is_cxx = source.extension().is_some_and(|kind| kind == "cpp");
     let mut command = Command::new(&clang.path);
     command.args(is_cxx.then_some("--driver-mode=g++"));
@@ -74,7 +74,7 @@ fn llvm_runtime(programs: &Programs, clang: &Clang, source: &Path) -> Result<Com
         .arg(format!("--offload-arch={}", programs.architecture));
     command
         .arg(joined("--cuda-path=", cuda::find()?))
-        .args(required_host_library(clang)?)
+        .args(required_host_library(&clang)?)
         .arg(source);
     Ok(command)
 }
@@ -99,7 +99,7 @@ fn add_workloads(programs: &mut Programs) -> Result<()> {
             let peer = format!("llvm-{name}");
             programs.add_run(
                 &peer,
-                llvm_runtime(programs, &clang, &source)?,
+                llvm_runtime(programs, &source)?,
                 column("LLVM, defaults", Role::Rival),
             );
             let environment =
