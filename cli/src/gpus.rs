@@ -134,6 +134,8 @@ fn add_cuda_tools(
     if clang.version == 19 {
         // It assembles the linked kernels before it starts the device linker.
         for_device_link(command, Vendor::Nvidia, joined("-B", stand_ins.join("bin")));
+        // Its back end crashes on the guard of a local static, which later versions leave out.
+        command.args(["-Xarch_device", "-fno-threadsafe-statics"]);
     }
     Ok(())
 }

@@ -29,7 +29,6 @@ macro_rules! device_entries {
 
 mod allocation;
 mod clang12;
-mod clang19;
 mod clang23;
 mod header;
 mod kernel;

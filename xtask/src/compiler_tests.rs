@@ -22,7 +22,7 @@ const WITHOUT_LIBDEVICE: [(&str, &[&str]); 2] =
 /// Every workload and every OpenMP test, with what a run must print.
 fn openmp_sources() -> Result<Vec<(PathBuf, Purpose)>> {
     let workloads = sources_in("benches/openmp")?.into_iter();
-    let tests = PORTABLE.into_iter().chain(["allocators.cpp", "tasks.cpp"]);
+    let tests = PORTABLE.into_iter().chain(["allocators.cpp", "statics.cpp", "tasks.cpp"]);
     Ok((workloads.map(|source| (source, Purpose::Passes("on_device=1".into()))))
         .chain(tests.map(|file| (test_source(file), passes())))
         .collect())
@@ -50,9 +50,7 @@ pub fn add_clangs(programs: &mut Programs, versions: &[u32]) -> Result<()> {
     }
     for &version in versions {
         let Some(clang) = current_clang(version)? else { continue };
-        let statics = (version == 19).then(|| (test_source("statics.cpp"), passes()));
-        let optimised =
-            openmp_sources()?.into_iter().chain(statics).map(|program| (program, "-O2"));
+        let optimised = openmp_sources()?.into_iter().map(|program| (program, "-O2"));
         for ((source, purpose), level) in
             optimised.chain([((test_source("sharing.c"), passes()), "-O0")])
         {

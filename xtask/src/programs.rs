@@ -56,7 +56,7 @@ pub fn current_clang(version: u32) -> Result<Option<Clang>> {
         // Debian has these two, with their host libraries.
         19 | clang::PREFERRED => setup::ensure_offloading_clang(version, &[]).map(Some),
         20 | 21 => conda_clang(version, &["clang", "clangxx", "clang-tools"]),
-        _ => conda_clang(version, &["clang"]),
+        _ => conda_clang(version, &["clang", "clangxx"]),
     }
 }
 
