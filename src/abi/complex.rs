@@ -7,8 +7,8 @@ use crate::omp::complex::{product, quotient};
 
 macro_rules! complex_entries {
     ($($name:ident: $part:ty = $operation:ident;)*) => {$(
-        #[cfg_attr(target_arch = "nvptx64", unsafe(no_mangle))]
-        #[cfg_attr(not(target_arch = "nvptx64"), unsafe(export_name = concat!("warpstack_simulated_", stringify!($name))))]
+        #[cfg_attr(gpu, unsafe(no_mangle))]
+        #[cfg_attr(not(gpu), unsafe(export_name = concat!("warpstack_simulated_", stringify!($name))))]
         fn $name(a: $part, b: $part, c: $part, d: $part) -> ($part, $part) {
             let (real, imaginary) = $operation((a.into(), b.into()), (c.into(), d.into()));
             (real as $part, imaginary as $part)

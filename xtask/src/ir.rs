@@ -38,7 +38,7 @@ pub fn prepare_for_linking(ir: &str) -> String {
             // The OpenMP optimiser marks some parameters `writeonly`, which this would contradict.
             (" readnone", ""),
             // A link keeps every function that is not hidden, and with it the state that it uses.
-            (r"(?m)^define ", "define hidden "),
+            (r"(?m)^define (hidden )?", "define hidden "),
             (r"(?m)^define hidden internal ", "define internal "),
             // A program may define these for itself, and clang's `complex.h` does.
             (
@@ -47,4 +47,9 @@ pub fn prepare_for_linking(ir: &str) -> String {
             ),
         ],
     )
+}
+
+/// Lets a program's own definitions replace those that [`prepare_for_linking`] exports.
+pub fn yield_to_the_program(ir: &str) -> String {
+    rewrite(ir, &[(r"(?m)^define hidden ", "define weak hidden ")])
 }

@@ -2,6 +2,7 @@
 
 mod bench;
 mod checks;
+mod compiler_tests;
 mod construct_bench;
 mod contexts;
 mod device;
@@ -15,13 +16,16 @@ mod report;
 mod rust;
 mod simulated_tests;
 mod simulator;
+mod toolchain;
 mod workspace;
 
 use anyhow::{Result, ensure};
+use clap::builder::TypedValueParser;
 use clap::{Args, Parser};
 use programs::Programs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
+use warpstack_cli::clang::CURRENT;
 use warpstack_cli::variant::Variant;
 use warpstack_cli::{cuda, process};
 
@@ -29,7 +33,17 @@ use warpstack_cli::{cuda, process};
 #[command(name = "cargo xtask")]
 enum Task {
     /// Writes the command, the libraries and the header to target/dist
-    Dist,
+    Dist {
+        /// Also builds the runtime for these compilers, of which 19 to 21 need Rust 1.85
+        #[arg(long, value_name = "VERSION", value_delimiter = ',', value_parser = current_clang())]
+        clang: Vec<u32>,
+        /// Also builds the runtime for AMD GPUs
+        #[arg(long)]
+        amd: bool,
+        /// Only builds the runtime that a link gets without warpstack's flags
+        #[arg(long)]
+        default_only: bool,
+    },
     /// Builds an OpenMP example and runs it on the GPU, or on the simulator if there is none
     Demo,
     /// Runs the lints and all tests; those that need a GPU are only linked if there is none
@@ -39,6 +53,12 @@ enum Task {
         /// The old compilers to test, from 8 to 12
         #[arg(long, value_delimiter = ',', default_value = "12")]
         old_clangs: Vec<u32>,
+        /// Further compilers to test, from 19 to 23
+        #[arg(long, value_delimiter = ',', value_parser = current_clang())]
+        clangs: Vec<u32>,
+        /// Also links every program for other NVIDIA and AMD GPUs, and math without libdevice
+        #[arg(long)]
+        all_links: bool,
     },
     /// Times warpstack beside LLVM's runtime and other allocators, and prints the tables
     Bench {
@@ -48,6 +68,10 @@ enum Task {
         #[arg(long, value_name = "HEADER")]
         adapter: Vec<PathBuf>,
     },
+}
+
+fn current_clang() -> impl TypedValueParser<Value = u32> {
+    clap::value_parser!(u32).range(i64::from(*CURRENT.start())..=i64::from(*CURRENT.end()))
 }
 
 #[derive(Args)]
@@ -108,18 +132,32 @@ fn run() -> Result<()> {
     }
     let every_variant: Vec<_> = Variant::all().collect();
     match Task::parse() {
-        Task::Dist => dist::build(&every_variant),
+        Task::Dist { clang, amd, default_only } => {
+            let variants = if default_only { &[Variant::default()] } else { &every_variant[..] };
+            dist::build(variants)?;
+            clang.into_iter().try_for_each(|version| dist::add_for_clang(version, variants))?;
+            if amd { dist::add_for_amd(variants) } else { Ok(()) }
+        }
         Task::Demo => demo(),
-        Task::Test { target, old_clangs } => {
+        Task::Test { target, old_clangs, clangs, all_links } => {
             dist::build(&every_variant)?;
+            if target.pack.is_none() || all_links {
+                dist::add_for_amd(&[Variant::default()])?;
+            }
             if target.pack.is_none() && target.filters.is_empty() {
                 checks::run()?;
             }
             if target.pack.is_none() {
                 simulated_tests::run(&target.filters)?;
             }
-            target
-                .build_and_run("device-tests", |programs| device_tests::add(programs, &old_clangs))
+            if all_links {
+                compiler_tests::link_for_other_gpus(&target.filters)?;
+            }
+            target.build_and_run("device-tests", |programs| {
+                device_tests::add(programs, &old_clangs)?;
+                compiler_tests::add_math(programs, all_links);
+                compiler_tests::add_clangs(programs, &clangs)
+            })
         }
         Task::Bench { target, adapter } => {
             ensure!(
