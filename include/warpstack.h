@@ -1,7 +1,8 @@
 /* warpstack: a data-sharing stack and a heap for GPU code.
  *
  * This header is C99, C++ and CUDA. Its functions run in OpenMP target regions, in CUDA kernels and
- * on host threads; docs/c-api.md says which library each needs. Nothing has to be initialised.
+ * on host threads; docs/c-api.md says which library each needs. Nothing has to be initialised, but
+ * a CUDA program calls warpstack_start if it needs more than 48 MiB.
  *
  * SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception */
 #ifndef WARPSTACK_H
@@ -100,11 +101,61 @@ WARPSTACK_API size_t warpstack_heap_held(void);
  * before it refuses a request. */
 WARPSTACK_API void warpstack_trim(void);
 
+/* The heap's figures, in bytes unless they are counts. The peaks of what is held are recorded only
+ * on a GPU under WARPSTACK_STATS=1, and are 0 otherwise. */
+typedef struct warpstack_stats {
+  size_t Held, PeakHeld;         /* for blocks and stack slots */
+  size_t Reserved, PeakReserved; /* taken from the GPU for them, used or not */
+  size_t Limit;                  /* the most that can be reserved */
+  size_t GrowthSteps;
+  size_t LiveBlocks, LiveBytes;
+  struct {
+    size_t BlockBytes, LiveBlocks, PeakHeld;
+  } Classes[40]; /* the size classes, which end at 32 KiB */
+} warpstack_stats;
+
+/* Fills in the figures, after a warpstack_trim. Call it from one thread. It reads the state of all
+ * memory in use, and is exact while no other thread is using the heap. */
+WARPSTACK_API void warpstack_heap_stats(warpstack_stats *stats);
+
+/* For warpstack_start alone. */
+WARPSTACK_API void *warpstack_find_link(void);
+
 #ifdef _OPENMP
 #pragma omp end declare target
 #endif
 
+/* ---- The host library --------------------------------------------------------------------------
+ *
+ * It maps memory for the heap while kernels run. An OpenMP program starts it by itself. */
+
+/* Waits for the kernels of each GPU, and gives the driver the memory that this image's heap no longer
+ * uses. In a CUDA program, no thread may launch a kernel that uses the heap meanwhile. */
+void warpstack_release(void);
+
+/* For warpstack_start alone. */
+int warpstack_serve(void *link);
+
 #ifdef __cplusplus
+}
+#endif
+
+#if defined(__CUDACC__) || defined(__CUDA__)
+template <class Pointer> __global__ void warpstack_link_kernel(Pointer *link) {
+  *link = warpstack_find_link();
+}
+
+/* Lets the heap on the current GPU grow, and returns 1. It returns 0 if the heap must stay as it is.
+ * Call it while no kernel is using the heap. Further calls for that GPU change nothing. */
+template <class Pointer = void *> int warpstack_start() {
+  Pointer *found, link = 0;
+  if (cudaMalloc(&found, sizeof link) != cudaSuccess)
+    return 0;
+  warpstack_link_kernel<<<1, 1>>>(found);
+  const bool read = cudaPeekAtLastError() == cudaSuccess &&
+                    cudaMemcpy(&link, found, sizeof link, cudaMemcpyDeviceToHost) == cudaSuccess;
+  cudaFree(found);
+  return read && link && warpstack_serve(link);
 }
 #endif
 

@@ -5,7 +5,7 @@
 
 #![no_std]
 #![cfg_attr(gpu, allow(internal_features), feature(link_llvm_intrinsics))]
-#![cfg_attr(target_arch = "nvptx64", feature(asm_experimental_arch, stdarch_nvptx))]
+#![cfg_attr(target_arch = "nvptx64", feature(abi_ptx, asm_experimental_arch, stdarch_nvptx))]
 
 #[cfg(not(gpu))]
 extern crate std;

@@ -3,7 +3,7 @@
 use crate::clang::{self, Clang, PREFERRED_HOST};
 use crate::gpus::Gpus;
 use crate::variant::{Heap, Variant};
-use crate::{cuda, old_clang, process, simulate};
+use crate::{cuda, heap_service, old_clang, process, simulate};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::ValueEnum;
 use std::ffi::{OsStr, OsString};
@@ -169,8 +169,11 @@ pub fn run(language: Language, request: Request) -> Result<ExitStatus> {
     }
     command.args(["-fopenmp", "-isystem"]).arg(prefix.join("include"));
     let libraries = request.variant.libraries(&prefix);
-    // A target region that calls the header is also compiled for the host. This goes after its objects.
-    let host_entries = ["-Xlinker".into(), prefix.join("lib/libwarpstack.a").into()];
+    let on_nvidia_gpu = !request.simulate && (clang.is_old() || Gpus::of(&request)?.are_nvidia());
+    // A target region that calls the header is also compiled for the host. These go after its objects.
+    let mut host_entries = heap_service::linker_arguments(&prefix, request.variant, on_nvidia_gpu)?;
+    host_entries.push(prefix.join("lib/libwarpstack.a").into());
+    let host_entries: Vec<_> = host_entries.into_iter().flat_map(|flag| ["-Xlinker".into(), flag]).collect();
     if request.simulate {
         return simulate::compile(command, &clang, &prefix, request, host_entries);
     }

@@ -46,6 +46,11 @@ impl Gpus {
         Ok(Self { vendor, names, local: (!named).then(local_architecture).transpose()? })
     }
 
+    /// Whether they are NVIDIA's.
+    pub fn are_nvidia(&self) -> bool {
+        self.vendor == Vendor::Nvidia
+    }
+
     /// Tells `command`, which is `clang`, of the GPUs and of the runtime installed at `prefix`.
     pub fn add_flags(
         &self,

@@ -6,6 +6,7 @@ pub mod compile;
 pub mod cuda;
 pub mod gpus;
 pub mod hardware_stack;
+pub mod heap_service;
 pub mod old_clang;
 pub mod process;
 pub mod setup;

@@ -22,7 +22,7 @@ pub fn run(
     clang: &Clang,
     libraries: &Path,
     request: Request,
-    last_arguments: [OsString; 2],
+    last_arguments: Vec<OsString>,
 ) -> Result<ExitStatus> {
     let cuda = request.cuda()?.canonicalize()?;
     let architecture = request.value_of("--offload-arch=").filter(|&name| name != "native");

@@ -1,6 +1,6 @@
 //! The entries of `include/warpstack.h`.
 
-use crate::heap::{self, MIN_ALIGN};
+use crate::heap::{self, Link, MIN_ALIGN, Stats};
 use crate::stack::{self, Memory, Slot};
 
 /// The meaning of a `UseSharedMemory` argument.
@@ -81,6 +81,15 @@ header_entries! {
 
     fn warpstack_heap_held() -> usize {
         heap::global().held()
+    }
+
+    fn warpstack_heap_stats(stats: *mut Stats) {
+        // SAFETY: the entry's contract.
+        heap::global().count(unsafe { &mut *stats })
+    }
+
+    fn warpstack_find_link() -> *const Link {
+        heap::global().link().map_or(core::ptr::null(), core::ptr::from_ref)
     }
 
     fn warpstack_trim() {

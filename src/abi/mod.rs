@@ -41,6 +41,8 @@ mod ompx_api;
 mod reduction;
 mod regions;
 mod tasks;
+#[cfg(target_arch = "nvptx64")]
+mod upkeep;
 
 /// The source location that generated code passes to most entries.
 #[repr(C)]

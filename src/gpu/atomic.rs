@@ -88,6 +88,27 @@ impl DeviceWord {
     }
 }
 
+/// A word of host memory that the device can reach. A store releases, and a load acquires from it.
+#[repr(transparent)]
+pub struct HostWord(pub(super) UnsafeCell<u64>);
+
+// SAFETY: every access is atomic.
+unsafe impl Sync for HostWord {}
+
+impl HostWord {
+    /// The current value.
+    #[inline]
+    pub fn load(&self) -> u64 {
+        backend::host_load(self)
+    }
+
+    /// Sets the value.
+    #[inline]
+    pub fn store(&self, value: u64) {
+        backend::host_store(self, value);
+    }
+}
+
 /// A word of team memory that the threads of one block share.
 #[repr(transparent)]
 pub struct TeamWord(pub(super) UnsafeCell<u64>);

@@ -6,7 +6,7 @@ mod machine;
 
 pub use machine::{Barrier, Extents, Machine, Place, TeamMemory};
 
-use super::atomic::{DeviceWord, ProgramWord, TeamWord, Update};
+use super::atomic::{DeviceWord, HostWord, ProgramWord, TeamWord, Update};
 use super::{Axis, Lanes, TeamArea, message};
 use core::cell::{Cell, UnsafeCell};
 use core::ffi::{CStr, c_char};
@@ -15,6 +15,9 @@ use core::panic::Location;
 use core::sync::atomic::{AtomicU32, AtomicU64, Ordering::Release, Ordering::SeqCst, fence};
 use std::string::String;
 use std::time::SystemTime;
+
+/// Whether the host library can map memory for this target's kernels.
+pub const HAS_HOST_LIBRARY: bool = true;
 
 /// An integer with a bit for each lane.
 pub(super) type LaneBits = u64;
@@ -289,6 +292,14 @@ pub(super) fn update(word: &DeviceWord, update: Update, operand: u64) -> u64 {
 pub(super) fn compare_swap(word: &DeviceWord, expected: u64, new: u64) -> u64 {
     let (Ok(old) | Err(old)) = atomic(&word.0).compare_exchange(expected, new, SeqCst, SeqCst);
     old
+}
+
+pub(super) fn host_load(word: &HostWord) -> u64 {
+    atomic(&word.0).load(SeqCst)
+}
+
+pub(super) fn host_store(word: &HostWord, value: u64) {
+    atomic(&word.0).store(value, SeqCst);
 }
 
 pub(super) fn team_load(word: &TeamWord) -> u64 {

@@ -1,4 +1,4 @@
-//! The image's one heap, which needs no initialisation and no help from the host.
+//! The image's one heap, which needs no initialisation.
 
 use super::{Heap, Tables};
 
@@ -13,7 +13,7 @@ fn place() -> *mut Heap {
     // SAFETY: all zeros is an empty heap.
     static mut SHELVES: [Shelf; Active::SLABS / 64] = unsafe { core::mem::zeroed() };
     static mut HEAP: Heap =
-        Heap::new(&raw const TABLES, (&raw mut SHELVES).cast(), Active::SLABS, Active::IN_IMAGE);
+        Heap::new(&raw const TABLES, (&raw mut SHELVES).cast(), Active::IN_IMAGE);
     &raw mut HEAP
 }
 
@@ -70,6 +70,7 @@ pub unsafe fn use_region(start: *mut u8, bytes: usize) -> bool {
         super::clear_together(lanes, tables);
         super::clear_together(lanes, heap.shelf_memory());
         if lanes.caller_leads() {
+            global().link().inspect(|link| link.show(&heap));
             place().write(heap);
         }
     }

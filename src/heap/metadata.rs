@@ -1,8 +1,10 @@
 //! The heap's bookkeeping in memory. All zeros is an empty heap, so nothing initialises it.
 
 use super::cache::Cache;
+use super::census::Gauge;
 use super::class::Class;
 use super::cursor::Cursor;
+use super::growth::Growth;
 use super::{MAX_SLABS, SLAB_BYTES};
 use crate::gpu::{self, DeviceWord};
 
@@ -76,4 +78,7 @@ pub struct Tables {
     pub(super) cursors: [[Cursor; Cursor::PER_CLASS]; Class::COUNT],
     pub(super) cache: Cache,
     pub(super) footprints: BySeat,
+    pub(super) growth: Growth,
+    /// One for each class, then one for the whole heap.
+    pub(super) gauges: [Gauge; Class::COUNT + 1],
 }

@@ -14,7 +14,10 @@ mod cursor;
 mod dice;
 mod footprint;
 mod global;
+mod growth;
 pub mod guard;
+mod link;
+mod mailbox;
 mod metadata;
 mod room;
 mod run;
@@ -22,15 +25,20 @@ mod slab;
 mod slab_set;
 mod source;
 mod supply;
+mod upkeep;
 
 pub use cache::Block;
+pub use census::{ClassStats, Stats};
 pub use contents::clear_together;
 pub use global::global;
 #[cfg(not(feature = "vendor-heap"))]
 pub use global::use_region;
+pub use link::{EMBEDDED_BYTES, FIRST_GRANULE, Link};
+pub use mailbox::{GRANULE_BYTES, MAX_GRANULES, Mailbox, Offer};
 pub use metadata::{Shelf, Tables};
 #[cfg(feature = "vendor-heap")]
 pub use source::{free, malloc};
+pub use upkeep::{Chore, Findings};
 
 use crate::gpu;
 use class::Class;
@@ -51,10 +59,10 @@ const MAX_SLABS: usize = 1 << 22;
 const EXHAUSTED_SEARCHES: u32 = 4;
 
 /// A heap. This only says where its parts are; all of its state is in them.
+#[repr(C)]
 pub struct Heap {
     tables: *const Tables,
     shelves: *mut Shelf,
-    slabs: u32,
     source: Active,
 }
 
@@ -80,8 +88,8 @@ fn bad_free(pointer: *mut u8) -> ! {
 }
 
 impl Heap {
-    const fn new(tables: *const Tables, shelves: *mut Shelf, slabs: usize, source: Active) -> Self {
-        Self { tables, shelves, slabs: slabs as u32, source }
+    const fn new(tables: *const Tables, shelves: *mut Shelf, source: Active) -> Self {
+        Self { tables, shelves, source }
     }
 
     #[inline]
@@ -91,27 +99,28 @@ impl Heap {
     }
 
     #[inline]
-    fn shelf(&self, index: u32) -> &Shelf {
-        debug_assert!(index < self.slabs.div_ceil(64));
-        // SAFETY: slab numbers come from the sets, which mask them, or pass the check in `locate`.
-        unsafe { &*self.shelves.add(index as usize) }
+    fn shelf_address(&self, index: u32) -> *mut Shelf {
+        let grown = self.link().map(|link| link.shelves);
+        let shelves = grown.filter(|_| 64 * index >= self.source.initial_slabs());
+        shelves.unwrap_or(self.shelves).wrapping_add(index as usize)
     }
 
     #[inline]
-    fn slabs(&self) -> u32 {
-        self.slabs
+    fn shelf(&self, index: u32) -> &Shelf {
+        // SAFETY: slab numbers come from the sets, or from `Source::locate`.
+        unsafe { &*self.shelf_address(index) }
     }
 
-    /// The memory of the per-slab bookkeeping.
+    /// The memory of the bookkeeping of the heap's first slabs.
     pub fn shelf_memory(&self) -> *mut [u8] {
-        let bytes = self.slabs.div_ceil(64) as usize * size_of::<Shelf>();
+        let bytes = self.source.initial_slabs().div_ceil(64) as usize * size_of::<Shelf>();
         core::ptr::slice_from_raw_parts_mut(self.shelves.cast(), bytes)
     }
 
-    /// The bytes in all slabs.
+    /// The most bytes that the heap can hold.
     #[inline]
     pub fn capacity(&self) -> usize {
-        self.slabs as usize * SLAB_BYTES
+        self.most_slabs() as usize * SLAB_BYTES
     }
 
     /// The bytes in slabs that are not free. Exact while no other thread is using the heap.
@@ -178,16 +187,10 @@ impl Heap {
         unsafe { self.free(pointer) }
     }
 
-    #[inline]
-    fn locate(&self, pointer: *mut u8) -> Option<(u32, u32)> {
-        let (slab, offset) = self.source.locate(pointer)?;
-        (slab < self.slabs as usize).then_some((slab as u32, offset))
-    }
-
     /// Stops the kernel unless `pointer` starts a run or a chunk. The chunk may not be live.
     #[inline]
     fn start_of(&self, pointer: *mut u8) -> Start {
-        let Some((slab, offset)) = self.locate(pointer) else { bad_free(pointer) };
+        let Some((slab, offset)) = self.source.locate(pointer) else { bad_free(pointer) };
         let state = self.state(slab);
         let chunk = match state.class() {
             Some(class) if class.chunk_at(offset) * class.bytes() == offset => {
@@ -202,7 +205,7 @@ impl Heap {
     /// The run or chunk that `pointer` lies in. A chunk need not be live.
     #[inline]
     pub fn block_containing(&self, pointer: *mut u8) -> Option<Block> {
-        let (slab, offset) = self.locate(pointer)?;
+        let (slab, offset) = self.source.locate(pointer)?;
         let (start, bytes) = match self.state(slab).class() {
             Some(class) if class.chunk_at(offset) >= class.capacity() => return None,
             Some(class) => (

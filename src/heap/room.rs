@@ -120,7 +120,7 @@ impl Heap {
         if slab.is_none() {
             if !scarce
                 || !self.partial_slabs(class).seems_empty()
-                || self.may_supply(1)
+                || self.may_find_slab()
                 || self.drain_cache()
             {
                 return Room::RETRY;
@@ -147,7 +147,7 @@ impl Heap {
     fn search_partial(&self, class: Class, least: u32, salt: u32) -> Option<u32> {
         let mut dice = Dice::new(salt);
         for _ in 0..PARTIAL_PICKS {
-            let (shelf, members) = self.partial_slabs(class).pick(&mut dice, self.slabs())?;
+            let (shelf, members) = self.partial_slabs(class).pick(&mut dice, u32::MAX / 2)?;
             let slab = 64 * shelf + dice.set_bit(members, 64);
             match self.state(slab).room(class) {
                 0 => self.unlist(slab, class),

@@ -49,7 +49,7 @@ impl Heap {
                     run = self.source.address(first);
                 }
                 Search::Contended => {}
-                Search::NoRoom if self.drain_cache() => {}
+                Search::NoRoom if self.grow(length) || self.drain_cache() => {}
                 Search::NoRoom => exhausted_searches += 1,
             }
             let again = run.is_null() && exhausted_searches < EXHAUSTED_SEARCHES;
@@ -73,7 +73,7 @@ impl Heap {
             _ => (FIRST_SPREAD * rivals) << (2 * round).min(16),
         };
         let taken = if single {
-            self.take_any_slab(round, spread.min(self.slabs()))
+            self.take_any_slab(round, spread.min(self.most_slabs()))
         } else {
             let Some(first) = self.find_run(length, align, spread, round) else {
                 return Search::NoRoom;
@@ -82,7 +82,8 @@ impl Heap {
         };
         match taken {
             Some(first) => Search::Taken(first),
-            None if self.may_supply(length) => Search::Contended,
+            None if single && self.may_find_slab() => Search::Contended,
+            None if !single && self.may_supply(length) => Search::Contended,
             None => Search::NoRoom,
         }
     }
@@ -92,25 +93,26 @@ impl Heap {
     /// Runs of one length so pack without gaps, whatever order they are placed in.
     #[inline]
     fn find_run(&self, length: u32, align: usize, spread: u32, round: u32) -> Option<u32> {
-        let lowest = self.find_run_from(0, length, align)?;
-        let places = (self.slabs() - lowest) / length.max(1);
+        let extent = self.extent();
+        let lowest = self.find_run_in(0, extent, length, align)?;
+        let places = (extent - lowest) / length.max(1);
         match Dice::new(round).below(spread.min(places)) {
             0 => Some(lowest),
             skipped => {
-                self.find_run_from(lowest + skipped * length, length, align).or(Some(lowest))
+                self.find_run_in(lowest + skipped * length, extent, length, align).or(Some(lowest))
             }
         }
     }
 
-    /// The first place at or above `start` where `length` aligned slabs are free.
+    /// The first place from `start` to `end` where `length` aligned slabs are free.
     #[inline(never)]
-    fn find_run_from(&self, mut start: u32, length: u32, align: usize) -> Option<u32> {
+    fn find_run_in(&self, mut start: u32, end: u32, length: u32, align: usize) -> Option<u32> {
         let free = self.free_slabs();
         // Slabs from `start` up to this shelf are free.
         let mut shelf = 0;
         loop {
             start = self.source.align_slab(start, align);
-            if start > self.slabs() - length {
+            if start + length > end {
                 return None;
             }
             shelf = shelf.max(start / 64);
@@ -149,7 +151,7 @@ impl Heap {
         if wanted == length as usize {
             return true;
         }
-        if !Active::CONTIGUOUS || wanted > (self.slabs() - first) as usize {
+        if !Active::CONTIGUOUS || wanted > self.most_slabs() as usize {
             return false;
         }
         let (end, new_end) = (first + length, first + wanted as u32);
@@ -157,7 +159,9 @@ impl Heap {
             // Releases the caller's use of the tail; the partner is the next owner's `SlabSet::remove`.
             gpu::device_fence();
             self.return_slabs(new_end..end);
-        } else if !self.take_slabs(end..new_end, 1) {
+        } else if self.find_run_in(end, new_end, new_end - end, 1).is_none()
+            || !self.take_slabs(end..new_end, 1)
+        {
             return false;
         }
         let change = (wanted as u64).wrapping_sub(length.into());

@@ -81,6 +81,7 @@ impl Heap {
     #[inline]
     pub(super) fn assign(&self, slab: u32, class: Class) {
         let word = self.state_word(slab);
+        self.track(Some(class), 1);
         if SlabState(word.fetch_add(SlabState::tag(class))).listed() {
             // Left by a thread that meant to list the slab's previous life.
             word.fetch_and(!SlabState::LISTED);
@@ -163,6 +164,7 @@ impl Heap {
                 if state.listed() {
                     self.partial_slabs(class).remove(shelf, bit);
                 }
+                self.track(Some(class), -1);
                 return self.return_slabs(slab..slab + 1);
             }
             state = seen;

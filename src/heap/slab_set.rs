@@ -7,6 +7,7 @@
 use super::Heap;
 use super::class::Class;
 use super::dice::Dice;
+use super::source::Source;
 use crate::gpu::{DeviceWord, low_bits};
 
 const SHELF: u32 = 0;
@@ -35,10 +36,11 @@ impl Heap {
 }
 
 impl<'a> SlabSet<'a> {
-    /// Every slab starts out free, so the free set stores its bits inverted.
+    /// A word's members at the start. What is stored is the difference from them.
     #[inline]
-    fn inverted(self) -> bool {
-        self.index == Class::COUNT
+    fn initial(self, level: u32, at: u32) -> u64 {
+        let slabs = if self.index == Class::COUNT { self.heap.source.initial_slabs() } else { 0 };
+        low_bits(slabs.div_ceil(1 << (6 * level)).saturating_sub(64 * at))
     }
 
     #[inline]
@@ -51,30 +53,23 @@ impl<'a> SlabSet<'a> {
         }
     }
 
-    /// The members that a stored word stands for.
-    #[inline]
-    fn decode(self, level: u32, at: u32, stored: u64) -> u64 {
-        if !self.inverted() {
-            return stored;
-        }
-        let entries = self.heap.slabs().div_ceil(1 << (6 * level));
-        !stored & low_bits(entries - 64 * at)
-    }
-
     #[inline]
     fn read(self, level: u32, at: u32) -> u64 {
-        self.decode(level, at, self.word(level, at).load())
+        self.word(level, at).load() ^ self.initial(level, at)
     }
 
     /// Adds or removes `bits`, and returns the word's earlier members.
+    ///
+    /// If only some of them were members at the start, the others never are.
     #[inline]
     fn write(self, level: u32, at: u32, bits: u64, present: bool) -> u64 {
-        let word = self.word(level, at);
-        let stored = match present == self.inverted() {
-            true => word.fetch_and(!bits),
-            false => word.fetch_or(bits),
+        let (word, initial) = (self.word(level, at), self.initial(level, at));
+        let stored = match (present, bits & initial) {
+            (true, 0) => word.fetch_or(bits),
+            (false, 0) | (true, _) => word.fetch_and(!bits),
+            (false, inverted) => word.fetch_or(inverted),
         };
-        self.decode(level, at, stored)
+        stored ^ initial
     }
 
     /// Tells the summaries that a word has gained its first member.
@@ -110,10 +105,11 @@ impl<'a> SlabSet<'a> {
         }
     }
 
-    /// The members on `shelf`.
+    /// The members on `shelf`. One that the heap grows into is read only once the summary shows it.
     #[inline]
     pub fn members(self, shelf: u32) -> u64 {
-        self.read(SHELF, shelf)
+        let ready = self.initial(SHELF, shelf) != 0 || self.skip_empty_shelves(shelf) == shelf;
+        if ready { self.read(SHELF, shelf) } else { 0 }
     }
 
     /// Adds the slabs `bits` of `shelf`.
@@ -137,8 +133,12 @@ impl<'a> SlabSet<'a> {
     /// The first top word with members, and those members.
     #[inline]
     fn first_top(self) -> Option<(u32, u64)> {
-        let mut tops = (0..self.heap.slabs().div_ceil(1 << 18)).map(|at| (at, self.read(TOP, at)));
-        tops.find(|&(_, members)| members != 0)
+        // These two loads take one round trip, and most heaps have no other top word.
+        let (mut top, extent) = ((0, self.read(TOP, 0)), self.heap.extent());
+        while top.1 == 0 && top.0 + 1 < extent.div_ceil(1 << 18) {
+            top = (top.0 + 1, self.read(TOP, top.0 + 1));
+        }
+        (top.1 != 0).then_some(top)
     }
 
     /// Whether the summary shows no member.

@@ -38,7 +38,13 @@ impl Heap {
     /// Whether the source might be able to supply `count` more slabs.
     #[inline]
     pub(super) fn may_supply(&self, count: u32) -> bool {
-        self.taken_slabs() + count <= self.slabs() && self.source.can_back(count)
+        self.taken_slabs() + count <= self.stock() && self.source.can_back(count)
+    }
+
+    /// Whether a search for one slab, which has just failed, is worth repeating.
+    #[inline]
+    pub(super) fn may_find_slab(&self) -> bool {
+        self.grow_if_tight() || self.may_supply(1)
     }
 
     /// Puts memory behind slabs that the caller has just removed from the free set.
@@ -47,6 +53,7 @@ impl Heap {
         let backed = self.source.back(slabs.clone(), align);
         if backed {
             self.taken_counter(slabs.start).fetch_add(slabs.len() as u64);
+            self.track(None, slabs.len() as i64);
         } else {
             self.restock(slabs);
         }
@@ -109,6 +116,7 @@ impl Heap {
     pub(super) fn return_slabs(&self, slabs: Range<u32>) {
         self.source.unback(slabs.clone());
         self.taken_counter(slabs.start).fetch_sub(slabs.len() as u64);
+        self.track(None, -(slabs.len() as i64));
         self.restock(slabs);
     }
 }

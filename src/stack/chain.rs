@@ -146,7 +146,7 @@ impl<'heap> Chain<'heap> {
                 if tail != slot {
                     chain.release(tail);
                 }
-                let (next, next_bytes) = chain.new_slot(needed, slot, lanes);
+                let (next, next_bytes) = chain.new_slot(needed, slot);
                 slot.link(Some(next));
                 (next, next_bytes)
             };
@@ -164,7 +164,7 @@ impl<'heap> Chain<'heap> {
 
     /// A slot of at least `needed` bytes to follow `current`, and its size.
     #[inline]
-    fn new_slot(self, needed: usize, current: SlotPtr, lanes: Lanes) -> (SlotPtr, usize) {
+    fn new_slot(self, needed: usize, current: SlotPtr) -> (SlotPtr, usize) {
         let heap = self.warp.heap;
         let first = current == self.root();
         let parked = if first && needed <= LARGEST_CHUNK { heap.unpark(needed) } else { None };
@@ -173,10 +173,11 @@ impl<'heap> Chain<'heap> {
             let bytes = needed.max(DEFAULT_SLOT).max(doubled);
             heap.allocate_block(bytes).unwrap_or_else(|| {
                 gpu::stop(
-                    "out of device memory for the data-sharing stack: # bytes were asked for the \
-                     escaping locals of # threads, and the heap holds # bytes. Use fewer teams or \
-                     threads, or smaller local arrays",
-                    [(needed - SlotPtr::OVERHEAD) as u64, lanes.count().into(), heap.held() as u64],
+                    "out of device memory for the data-sharing stack: a warp asked # bytes for its \
+                     escaping locals, # are in use, and the limit is # or what the GPU has free. \
+                     Use fewer teams or threads or smaller local arrays, or raise \
+                     WARPSTACK_HEAP_LIMIT if it is set. A CUDA program must call warpstack_start",
+                    [needed - SlotPtr::OVERHEAD, heap.held(), heap.capacity()].map(|n| n as u64),
                 )
             })
         });

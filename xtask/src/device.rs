@@ -1,5 +1,6 @@
 //! Compiles the runtime for the GPU, and turns it into the libraries that users link.
 
+use crate::heap_service::{self, HeapService};
 use crate::rust::Rust;
 use crate::toolchain::Toolchain;
 use crate::workspace;
@@ -75,7 +76,7 @@ impl<'a> Build<'a> {
     /// Writes the OpenMP runtime with `math` to `folder`, and returns the runtime's bitcode.
     pub fn write_openmp_libraries(&self, folder: &Path, math: &Path) -> Result<PathBuf> {
         let Toolchain { clang, vendor, .. } = self.tools;
-        let internal = Regex::new(r"^(_R|team_memory_|device_environment_memory|amdgpu_)")?;
+        let internal = Regex::new(r"^(_R|team_memory_|device_environment_memory|amdgpu_|warpstack_(heap_region|upkeep))")?;
         let runtime = self.bitcode(ARCHIVE.as_ref(), |name| !internal.is_match(name))?;
         // A link takes only the members that it needs.
         self.tools.archive(&[&runtime, math], &folder.join(ARCHIVE))?;
@@ -109,6 +110,13 @@ impl<'a> Build<'a> {
     /// Writes the OpenMP `runtime` as PTX, for the compilers that cannot read its bitcode.
     pub fn write_old_clang_library(&self, libraries: &Path, runtime: &Path) -> Result<()> {
         self.write_ptx(runtime, &libraries.join(RUNTIME_PTX))
+    }
+
+    /// Writes the host's libraries of `service`, with the kernel that it runs on this variant's heap.
+    pub fn write_heap_service(&self, libraries: &Path, service: &HeapService) -> Result<()> {
+        let ptx = self.work.join(heap_service::KERNEL_PTX);
+        self.write_ptx(&self.bitcode(&ptx, |name| name == heap_service::KERNEL)?, &ptx)?;
+        service.install(&self.tools.clang, &self.work, libraries)
     }
 
     /// Writes the libraries behind `warpstack.h` for clang and nvcc. They leave `malloc` alone.

@@ -1,6 +1,7 @@
 //! `cargo xtask dist`: the command, the libraries and the header, in `target/dist`.
 
 use crate::device::{self, Build};
+use crate::heap_service::HeapService;
 use crate::toolchain::Toolchain;
 use crate::workspace::{self, cargo};
 use anyhow::Result;
@@ -110,7 +111,9 @@ pub fn build(variants: &[Variant]) -> Result<()> {
     }
     write_host_library(&clang, &dist.join("lib/libwarpstack.a"))?;
     fs::copy(workspace::root().join("include/warpstack.h"), dist.join("include/warpstack.h"))?;
+    let service = HeapService::build(&clang, &dist)?;
     write_runtimes(&tools, variants, |build, libraries, runtime| {
+        build.write_heap_service(libraries, &service)?;
         build.write_old_clang_library(libraries, runtime)?;
         build.write_header_libraries(libraries, &cuda)
     })?;

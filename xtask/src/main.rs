@@ -8,6 +8,7 @@ mod contexts;
 mod device;
 mod device_tests;
 mod dist;
+mod heap_service;
 mod ir;
 mod parallel;
 mod plan;

@@ -72,7 +72,7 @@ pub fn compile(
     clang: &Clang,
     prefix: &Path,
     request: Request,
-    host_entries: [OsString; 2],
+    host_entries: Vec<OsString>,
 ) -> Result<ExitStatus> {
     check_request(clang, &request)?;
     command.env(clang::CHOICE, &clang.path);

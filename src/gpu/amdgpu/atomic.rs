@@ -1,6 +1,6 @@
 //! Atomics and fences. Rust cannot name a scope or an address space, so each is in `primitives.ll`.
 
-use crate::gpu::atomic::{DeviceWord, ProgramWord, TeamWord, Update};
+use crate::gpu::atomic::{DeviceWord, HostWord, ProgramWord, TeamWord, Update};
 
 /// Defines each function as a call of the primitive with its name.
 macro_rules! primitives {
@@ -29,6 +29,9 @@ primitives! {
     fn swap(word: &DeviceWord, operand: u64) -> u64;
     fn and_release(word: &DeviceWord, operand: u64) -> u64;
     fn swap_release(word: &DeviceWord, operand: u64) -> u64;
+
+    pub fn host_load(word: &HostWord) -> u64;
+    pub fn host_store(word: &HostWord, value: u64);
 
     pub fn team_load(word: &TeamWord) -> u64;
     pub fn team_store(word: &TeamWord, value: u64);

@@ -43,6 +43,9 @@ unsafe extern "C" {
     safe fn amdgpu_wave_barrier();
 }
 
+/// Whether the host library can map memory for this target's kernels.
+pub const HAS_HOST_LIBRARY: bool = false;
+
 /// An integer with a bit for each lane.
 pub(super) type LaneBits = u64;
 

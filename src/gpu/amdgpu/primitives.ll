@@ -9,6 +9,16 @@ define i64 @amdgpu_load(ptr %word) alwaysinline {
   ret i64 %old
 }
 
+define i64 @amdgpu_host_load(ptr %word) alwaysinline {
+  %old = load atomic i64, ptr %word acquire, align 8
+  ret i64 %old
+}
+
+define void @amdgpu_host_store(ptr %word, i64 %value) alwaysinline {
+  store atomic i64 %value, ptr %word release, align 8
+  ret void
+}
+
 define void @amdgpu_store(ptr %word, i64 %value) alwaysinline {
   %at = addrspacecast ptr %word to ptr addrspace(1)
   store atomic i64 %value, ptr addrspace(1) %at syncscope("agent") monotonic, align 8

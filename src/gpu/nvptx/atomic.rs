@@ -1,6 +1,6 @@
 //! PTX atomics and fences, each with its order and scope spelled out.
 
-use crate::gpu::atomic::{DeviceWord, ProgramWord, TeamWord, Update};
+use crate::gpu::atomic::{DeviceWord, HostWord, ProgramWord, TeamWord, Update};
 use core::arch::asm;
 
 /// Runs one instruction on `$word`, whose address in `$space` the instruction calls `at`.
@@ -61,6 +61,18 @@ pub fn compare_swap(word: &DeviceWord, expected: u64, new: u64) -> u64 {
         out(reg64) old, in(reg64) expected, in(reg64) new
     );
     old
+}
+
+#[inline]
+pub fn host_load(word: &HostWord) -> u64 {
+    let value;
+    access!("global", word, "ld.acquire.sys.global.u64 {}, [at]", out(reg64) value);
+    value
+}
+
+#[inline]
+pub fn host_store(word: &HostWord, value: u64) {
+    access!("global", word, "st.release.sys.global.u64 [at], {}", in(reg64) value);
 }
 
 #[inline]

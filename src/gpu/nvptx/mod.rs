@@ -37,6 +37,9 @@ macro_rules! special_register {
     }};
 }
 
+/// Whether the host library can map memory for this target's kernels.
+pub const HAS_HOST_LIBRARY: bool = true;
+
 /// An integer with a bit for each lane.
 pub(super) type LaneBits = u32;
 

@@ -2,7 +2,7 @@
 
 use super::Source;
 use crate::gpu::{self, DeviceWord};
-use crate::heap::SLAB_BYTES;
+use crate::heap::{Link, SLAB_BYTES};
 use core::ops::Range;
 
 unsafe extern "C" {
@@ -54,17 +54,27 @@ impl Source for Vendor {
     const SLAB_ALIGN: usize = 128;
 
     #[inline]
+    fn initial_slabs(&self) -> u32 {
+        Self::SLABS as u32
+    }
+
+    #[inline]
+    fn link(&self) -> Option<&Link> {
+        None
+    }
+
+    #[inline]
     fn address(&self, slab: u32) -> *mut u8 {
         address_entry(slab).load() as *mut u8
     }
 
     #[inline]
-    fn locate(&self, pointer: *mut u8) -> Option<(usize, u32)> {
+    fn locate(&self, pointer: *mut u8) -> Option<(u32, u32)> {
         let pointer = pointer as usize;
         [pointer, pointer.wrapping_sub(SLAB_BYTES)].into_iter().find_map(|granule| {
             let slab = start_entry(granule).load() as u32;
             let offset = pointer.wrapping_sub(self.address(slab) as usize);
-            (offset < SLAB_BYTES).then_some((slab as usize, offset as u32))
+            (offset < SLAB_BYTES).then_some((slab, offset as u32))
         })
     }
 

@@ -37,7 +37,7 @@ fn translation_units_share_one_copy_of_the_runtimes_state() {
         let project = Project::new();
         project.link(&sources, &[lto]);
         let symbols = output(llvm("llvm-nm").arg(project.image()));
-        for state in ["6TABLES", "7SHELVES", "6MEMORY"] {
+        for state in ["6TABLES", "7SHELVES", "warpstack_heap_region"] {
             assert_eq!(symbols.matches(state).count(), 1, "{state} with {lto}");
         }
     }
@@ -48,7 +48,7 @@ fn in_a_plain_loop_the_runtime_vanishes() {
     let project = Project::new();
     let ptx = project.link(&[project.write("plain.c", PLAIN_LOOP)], &[]);
     assert!(ptx.contains(".entry"));
-    for trace in [".shared", ".local", ".func", "warpstack"] {
+    for trace in [".shared", ".local", ".func", "9warpstack", "warpstack_heap_region"] {
         assert!(!ptx.contains(trace), "{trace} is in:\n{ptx}");
     }
 }

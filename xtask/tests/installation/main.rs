@@ -3,6 +3,7 @@
 mod amd;
 mod command;
 mod header;
+mod heap_service;
 mod linked_image;
 mod math;
 mod optimised_kernels;

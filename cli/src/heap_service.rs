@@ -1,0 +1,33 @@
+//! Links the library that grows the heap from the host.
+
+use crate::variant::{Heap, Variant};
+use anyhow::{Context, Result};
+use std::ffi::OsString;
+use std::path::Path;
+
+/// A variant's library of the header's host entries.
+pub const LIBRARY: &str = "libwarpstack-host.a";
+/// The same, with the wrappers through which an OpenMP program starts the service by itself.
+pub const OPENMP_LIBRARY: &str = "libwarpstack-host-openmp.a";
+/// The file, in an installation, with the functions that those wrap.
+pub const WRAPPED: &str = "lib/warpstack-wrapped.txt";
+
+/// The linker's arguments, to go after a program's objects. Only a heap `on_nvidia_gpu` is served.
+pub fn linker_arguments(
+    prefix: &Path,
+    variant: Variant,
+    on_nvidia_gpu: bool,
+) -> Result<Vec<OsString>> {
+    let libraries = variant.libraries(prefix);
+    if !on_nvidia_gpu || variant.heap == Heap::Vendor {
+        return Ok(vec![libraries.join(LIBRARY).into()]);
+    }
+    let list = prefix.join(WRAPPED);
+    let functions = std::fs::read_to_string(&list)
+        .with_context(|| format!("cannot read {}", list.display()))?;
+    // clang adds the call that registers the image after this library, so it is asked for here.
+    let mut arguments = vec!["--undefined=__wrap___tgt_register_lib".into()];
+    arguments.extend(functions.lines().map(|name| format!("--wrap={name}").into()));
+    arguments.push(libraries.join(OPENMP_LIBRARY).into());
+    Ok(arguments)
+}

@@ -1,0 +1,200 @@
+//! Serves one heap: a thread answers its requests, and trimming takes back what is free.
+//!
+//! Unmapping may wait for running kernels, which may be waiting for the answering thread. So that
+//! thread only ever maps, and trimming happens while none of the image's kernels runs.
+
+use crate::supply::Supply;
+use crate::{Device, Settings};
+use anyhow::Result;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::{Mutex, MutexGuard, PoisonError, RwLock};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+use warpstack::heap::{Chore, Findings, Mailbox, Stats};
+
+/// How often the mailbox is read. A GPU cannot wake a host thread.
+const POLL: Duration = Duration::from_millis(2);
+/// Requests come in bursts, so after one the mailbox is read without rest for this long.
+const BURST: Duration = Duration::from_millis(5);
+/// A heap is trimmed once no launch has begun or ended for one to two such periods.
+const IDLE: Duration = Duration::from_millis(500);
+/// What the driver may need beside an allocation of the program's.
+const HEADROOM: usize = 256 << 20;
+
+/// The host memory that the GPU reaches.
+#[repr(C)]
+struct Shared {
+    mailbox: Mailbox,
+    findings: Findings,
+}
+
+/// The host's side of one heap. It lives as long as the program, because kernels hold its addresses.
+pub struct Service<D> {
+    device: D,
+    shared: *mut Shared,
+    /// Its lock also guards `Shared::findings`.
+    supply: Mutex<Supply>,
+    /// Launches hold it for reading.
+    gate: RwLock<()>,
+    /// How many times a launch has begun or ended.
+    activity: AtomicU64,
+    stopping: AtomicBool,
+    threads: Mutex<Vec<JoinHandle<()>>>,
+}
+
+// SAFETY: the mailbox is atomic, and the findings have a lock.
+unsafe impl<D: Device> Sync for Service<D> {}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl<D: Device> Service<D> {
+    /// Starts serving. No kernel is using the heap.
+    pub fn start(device: D, settings: Settings) -> Result<&'static Self> {
+        let (_, total) = device.memory()?;
+        let supply = Supply::new(&device, settings.limit.map_or(total, |limit| limit.min(total)))?;
+        let shared = device.share(size_of::<Shared>())?.cast::<Shared>();
+        // SAFETY: the memory is new and large enough, and all zeros is a valid `Shared`.
+        unsafe { shared.write_bytes(0, 1) };
+        let service: &Self = Box::leak(Box::new(Self {
+            device,
+            shared,
+            supply: supply.into(),
+            gate: RwLock::default(),
+            activity: AtomicU64::default(),
+            stopping: AtomicBool::default(),
+            threads: Mutex::default(),
+        }));
+        service.spawn(Self::answer_requests)?;
+        let link = lock(&service.supply).link(service.mailbox(), settings.stats);
+        service.device.write_link(&link).inspect_err(|_| service.stop())?;
+        Ok(service)
+    }
+
+    /// The GPU that it serves.
+    pub fn device(&self) -> &D {
+        &self.device
+    }
+
+    fn mailbox(&self) -> &Mailbox {
+        // SAFETY: the device keeps shared memory for good.
+        unsafe { &(*self.shared).mailbox }
+    }
+
+    fn spawn(&'static self, work: fn(&'static Self)) -> Result<()> {
+        let thread = thread::Builder::new().name("warpstack".into()).spawn(move || work(self))?;
+        lock(&self.threads).push(thread);
+        Ok(())
+    }
+
+    fn answer_requests(&'static self) {
+        let (mailbox, mut last_answer) = (self.mailbox(), None);
+        while !self.stopping.load(SeqCst) {
+            if mailbox.asked.load() != mailbox.answered.load() {
+                lock(&self.supply).answer(&self.device, mailbox);
+                // Launches are counted only where they pass through `launch`.
+                if last_answer.replace(Instant::now()).is_none() && self.activity.load(SeqCst) != 0 {
+                    // Without this thread, the heap is still trimmed on demand.
+                    _ = self.spawn(Self::trim_when_idle);
+                }
+            } else if last_answer.is_some_and(|then| then.elapsed() < BURST) {
+                thread::yield_now();
+            } else {
+                thread::park_timeout(POLL);
+            }
+        }
+    }
+
+    fn trim_when_idle(&'static self) {
+        let (mut seen, mut trimmed) = (0, 0);
+        while !self.stopping.load(SeqCst) {
+            let now = self.activity.load(SeqCst);
+            // An error is a kernel's, which the program hears of by itself.
+            if now == seen && now != trimmed && self.trim().unwrap_or(true) {
+                trimmed = now;
+            }
+            seen = now;
+            thread::park_timeout(IDLE);
+        }
+    }
+
+    /// Runs `launch`, which starts a kernel of the image and need not wait for it.
+    pub fn launch<T>(&self, launch: impl FnOnce() -> T) -> T {
+        let _pass = self.gate.read();
+        self.activity.fetch_add(1, SeqCst);
+        let outcome = launch();
+        self.activity.fetch_add(1, SeqCst);
+        outcome
+    }
+
+    /// Runs `work` once the kernels have ended, unless some thread is launching one.
+    ///
+    /// The gate stays open during the wait, because one kernel may need a later one to end.
+    fn between_kernels<T>(
+        &self,
+        work: impl FnOnce(&mut Supply, *mut Findings) -> Result<T>,
+    ) -> Result<Option<T>> {
+        let activity = self.activity.load(SeqCst);
+        if self.gate.try_write().is_err() {
+            return Ok(None);
+        }
+        self.device.synchronize()?;
+        let Ok(_closed) = self.gate.try_write() else { return Ok(None) };
+        // SAFETY: only computes an address in the shared memory.
+        let findings = unsafe { &raw mut (*self.shared).findings };
+        (self.activity.load(SeqCst) == activity)
+            .then(|| work(&mut lock(&self.supply), findings))
+            .transpose()
+    }
+
+    /// Gives the driver the granules that are free. Returns false if a launch was in the way.
+    pub fn trim(&self) -> Result<bool> {
+        let mailbox = self.mailbox();
+        if mailbox.mapped.load() == 0 {
+            return Ok(true);
+        }
+        let trimmed = self.between_kernels(|supply, findings| {
+            // No kernel waits for the answer to a last request.
+            mailbox.answered.store(mailbox.asked.load());
+            // SAFETY: the lock is held, and no kernel is using the heap.
+            let given_up = unsafe {
+                (*findings).given_up = supply.mapped;
+                self.device.upkeep(Chore::Trim, findings)?;
+                &(*findings).given_up
+            };
+            supply.take_back(&self.device, mailbox, given_up)
+        })?;
+        Ok(trimmed.is_some())
+    }
+
+    /// Trims the heap if it stands in the way of an allocation of the size that `bytes` works out.
+    pub fn make_room(&self, bytes: impl FnOnce() -> usize) -> Result<()> {
+        if self.mailbox().mapped.load() != 0 {
+            let bytes = bytes();
+            if bytes != 0 && self.device.memory()?.0 < bytes.saturating_add(HEADROOM) {
+                self.trim()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The heap's figures, if it has been used and no launch is in the way.
+    pub fn stats(&self) -> Result<Option<Stats>> {
+        // SAFETY: the lock is held, and no kernel is using the heap.
+        let stats = self.between_kernels(|_, findings| unsafe {
+            self.device.upkeep(Chore::Count, findings)?;
+            Ok((&raw const (*findings).stats).read())
+        })?;
+        Ok(stats.filter(|stats| stats.limit != 0))
+    }
+
+    /// Ends its threads. The memory stays, because the image's destructors may still use it.
+    pub fn stop(&self) {
+        self.stopping.store(true, SeqCst);
+        while let Some(thread) = { lock(&self.threads).pop() } {
+            thread.thread().unpark();
+            _ = thread.join();
+        }
+    }
+}
