@@ -29,6 +29,7 @@ __global__ void sum_rows(long *total) {
 
 int main() {
   long total = 0, *on_device;
+  warpstack_start(); // lets the heap grow beyond its first 48 MiB
   cudaMalloc(&on_device, sizeof total);
   cudaMemset(on_device, 0, sizeof total);
   fill_rows<<<4, 128>>>();

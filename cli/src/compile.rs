@@ -173,7 +173,8 @@ pub fn run(language: Language, request: Request) -> Result<ExitStatus> {
     // A target region that calls the header is also compiled for the host. These go after its objects.
     let mut host_entries = heap_service::linker_arguments(&prefix, request.variant, on_nvidia_gpu)?;
     host_entries.push(prefix.join("lib/libwarpstack.a").into());
-    let host_entries: Vec<_> = host_entries.into_iter().flat_map(|flag| ["-Xlinker".into(), flag]).collect();
+    let host_entries: Vec<_> =
+        host_entries.into_iter().flat_map(|flag| ["-Xlinker".into(), flag]).collect();
     if request.simulate {
         return simulate::compile(command, &clang, &prefix, request, host_entries);
     }

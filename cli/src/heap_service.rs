@@ -20,7 +20,7 @@ pub fn linker_arguments(
 ) -> Result<Vec<OsString>> {
     let libraries = variant.libraries(prefix);
     if !on_nvidia_gpu || variant.heap == Heap::Vendor {
-        return Ok(vec![libraries.join(LIBRARY).into()]);
+        return Ok(vec![libraries.join(LIBRARY).into(), "-ldl".into()]);
     }
     let list = prefix.join(WRAPPED);
     let functions = std::fs::read_to_string(&list)
@@ -28,6 +28,6 @@ pub fn linker_arguments(
     // clang adds the call that registers the image after this library, so it is asked for here.
     let mut arguments = vec!["--undefined=__wrap___tgt_register_lib".into()];
     arguments.extend(functions.lines().map(|name| format!("--wrap={name}").into()));
-    arguments.push(libraries.join(OPENMP_LIBRARY).into());
+    arguments.extend([libraries.join(OPENMP_LIBRARY).into(), "-ldl".into()]);
     Ok(arguments)
 }

@@ -76,5 +76,5 @@ pub fn run(
             .any(|flag| argument.as_encoded_bytes().starts_with(flag.as_bytes()))
     };
     command.args(request.arguments.iter().filter(|argument| !replaced(argument)));
-    process::status(command.args(last_arguments).arg("-ldl"))
+    process::status(command.args(last_arguments))
 }

@@ -166,7 +166,9 @@ unsafe impl Device for Cuda {
     fn reserve(&self, bytes: usize) -> Result<usize> {
         let mut address = 0;
         // SAFETY: the driver picks the addresses.
-        self.within(|driver| unsafe { driver.cuMemAddressReserve(&mut address, bytes, 2 << 20, 0, 0) })?;
+        self.within(|driver| unsafe {
+            driver.cuMemAddressReserve(&mut address, bytes, 2 << 20, 0, 0)
+        })?;
         Ok(address)
     }
 
@@ -216,8 +218,11 @@ unsafe impl Device for Cuda {
 
     unsafe fn upkeep(&self, chore: Chore, findings: *mut Findings) -> Result<()> {
         let mut kernel = self.upkeep.lock().unwrap_or_else(PoisonError::into_inner);
-        let arguments: [*const c_void; 3] =
-            [(&raw const self.link).cast(), (&raw const chore).cast(), (&raw const findings).cast()];
+        let arguments: [*const c_void; 3] = [
+            (&raw const self.link).cast(),
+            (&raw const chore).cast(),
+            (&raw const findings).cast(),
+        ];
         // SAFETY: the PTX ends in a zero byte, and those are the arguments of its kernel.
         let run = |driver: &Driver| unsafe {
             if *kernel == 0 {
@@ -225,7 +230,19 @@ unsafe impl Device for Cuda {
                 driver.cuModuleLoadData(&mut module, &raw const warpstack_upkeep_ptx)?;
                 driver.cuModuleGetFunction(&mut kernel, module, c"warpstack_upkeep".as_ptr())?;
             }
-            driver.cuLaunchKernel(*kernel, 1, 1, 1, UPKEEP_THREADS, 1, 1, 0, 0, arguments.as_ptr(), null())?;
+            driver.cuLaunchKernel(
+                *kernel,
+                1,
+                1,
+                1,
+                UPKEEP_THREADS,
+                1,
+                1,
+                0,
+                0,
+                arguments.as_ptr(),
+                null(),
+            )?;
             driver.cuStreamSynchronize(0)
         };
         self.within(run).context("cannot run the upkeep kernel")

@@ -92,10 +92,14 @@ fn the_link_is_listed_in_the_compilers_own_format_and_only_for_an_image_with_a_h
             Some(copy.entries.items().to_vec())
         }
     };
-    let (address, name, size) = (&raw const link as usize, LINK.as_ptr() as usize, size_of::<Link>());
+    let (address, name, size) =
+        (&raw const link as usize, LINK.as_ptr() as usize, size_of::<Link>());
     let image = b"\x7fELF\0warpstack_heap_region\0";
     let (old, new) = ([0, 0x5555_0001_0001, 0, 16], [0, 16 << 32 | 0x1_0001, 5, 6, 0, 0, 0]);
     assert_eq!(listed(image, &old).unwrap(), [old, [address, name, size, 0]].concat());
-    assert_eq!(listed(image, &new).unwrap(), [new, [0, 0x1_0001, address, name, size, 0, 0]].concat());
+    assert_eq!(
+        listed(image, &new).unwrap(),
+        [new, [0, 0x1_0001, address, name, size, 0, 0]].concat()
+    );
     assert_eq!(listed(b"\x7fELF\0warpstack_heap_link\0", &new), None);
 }

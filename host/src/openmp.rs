@@ -41,7 +41,7 @@ fn find(name: &CStr) -> usize {
 
 /// libomptarget's function `$name`, whose parameters are `$kind`.
 macro_rules! real {
-    ($name:ident($($kind:ty),*)) => {{
+    ($name:ident($($kind:ty),* $(,)?)) => {{
         const NAME: &CStr = match CStr::from_bytes_with_nul(concat!(stringify!($name), "\0").as_bytes()) {
             Ok(name) => name,
             Err(_) => unreachable!(),
@@ -57,9 +57,19 @@ fn link_on(device: i32) -> Option<usize> {
     let mut base = stand_in;
     // SAFETY: one argument of no bytes, with neither a location nor names nor mappers.
     unsafe {
-        real!(__tgt_target_data_begin_mapper(
-            Word, i64, i32, &mut *const c_void, &*const c_void, &i64, &i64, Word, *const c_void
-        ))(0, device.into(), 1, &mut base, &stand_in, &0, &RETURN_PARAMETER, 0, null())
+        real!(
+            __tgt_target_data_begin_mapper(
+                Word,
+                i64,
+                i32,
+                &mut *const c_void,
+                &*const c_void,
+                &i64,
+                &i64,
+                Word,
+                *const c_void,
+            )
+        )(0, device.into(), 1, &mut base, &stand_in, &0, &RETURN_PARAMETER, 0, null())
     };
     (base != stand_in && !base.is_null()).then_some(base as usize)
 }
@@ -98,13 +108,16 @@ impl Maps {
 /// The device's number, and the place of its service, if the image can reach the heap.
 fn place_of(device: Word) -> Option<(i32, &'static OnceLock<Option<Served>>)> {
     DESCRIPTORS.get()?;
-    let device = if device as i32 == DEFAULT_DEVICE { omp_get_default_device() } else { device as i32 };
+    let device =
+        if device as i32 == DEFAULT_DEVICE { omp_get_default_device() } else { device as i32 };
     Some((device, DEVICES.get(usize::try_from(device).ok()?)?))
 }
 
 /// Runs `call`, which allocates on `device` what `bytes` works out, once the heap is out of its way.
 fn allocate(device: Word, bytes: impl FnOnce(i32) -> usize, call: impl FnOnce() -> Word) -> Word {
-    if let Some((device, Some(Some(service)))) = place_of(device).map(|(at, place)| (at, place.get())) {
+    if let Some((device, Some(Some(service)))) =
+        place_of(device).map(|(at, place)| (at, place.get()))
+    {
         process::warn(service.make_room(|| bytes(device)), NOT_TRIMMED);
     }
     call()
@@ -112,7 +125,8 @@ fn allocate(device: Word, bytes: impl FnOnce(i32) -> usize, call: impl FnOnce() 
 
 /// Runs `call`, which allocates in that way and then launches a kernel, with the heap served.
 fn launch(device: Word, bytes: impl FnOnce(i32) -> usize, call: impl FnOnce() -> Word) -> Word {
-    let start = |device| (device < omp_get_num_devices()).then(|| process::serve(link_on(device)?))?;
+    let start =
+        |device| (device < omp_get_num_devices()).then(|| process::serve(link_on(device)?))?;
     match place_of(device).and_then(|(device, place)| *place.get_or_init(|| start(device))) {
         Some(service) => allocate(device, bytes, || service.launch(call)),
         None => call(),

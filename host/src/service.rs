@@ -94,7 +94,8 @@ impl<D: Device> Service<D> {
             if mailbox.asked.load() != mailbox.answered.load() {
                 lock(&self.supply).answer(&self.device, mailbox);
                 // Launches are counted only where they pass through `launch`.
-                if last_answer.replace(Instant::now()).is_none() && self.activity.load(SeqCst) != 0 {
+                if last_answer.replace(Instant::now()).is_none() && self.activity.load(SeqCst) != 0
+                {
                     // Without this thread, the heap is still trimmed on demand.
                     _ = self.spawn(Self::trim_when_idle);
                 }

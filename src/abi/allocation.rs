@@ -8,25 +8,25 @@ use core::slice::from_raw_parts;
 #[cfg(not(feature = "vendor-heap"))]
 device_entries! {
     fn malloc(bytes: usize) -> *mut u8 {
-        heap::global().allocate(bytes)
+        heap::for_program().allocate(bytes)
     }
 
     fn free(block: *mut u8) {
         // SAFETY: the entry's contract.
-        unsafe { heap::global().free(block) }
+        unsafe { heap::for_program().free(block) }
     }
 
     fn calloc(count: usize, size: usize) -> *mut u8 {
-        heap::global().allocate_zeroed(count, size, MIN_ALIGN)
+        heap::for_program().allocate_zeroed(count, size, MIN_ALIGN)
     }
 
     fn aligned_alloc(align: usize, bytes: usize) -> *mut u8 {
-        heap::global().allocate_aligned(bytes, align)
+        heap::for_program().allocate_aligned(bytes, align)
     }
 
     fn realloc(block: *mut u8, bytes: usize) -> *mut u8 {
         // SAFETY: the entry's contract.
-        unsafe { heap::global().reallocate(block, bytes, MIN_ALIGN) }
+        unsafe { heap::for_program().reallocate(block, bytes, MIN_ALIGN) }
     }
 }
 
@@ -68,11 +68,11 @@ aliases! {
         unsafe { malloc(bytes.max(1)) }
     }
     [_ZnwmSt11align_val_t, _ZnamSt11align_val_t](bytes: usize, align: usize) -> *mut u8 {
-        or_stop(heap::global().allocate_aligned(bytes, align), bytes)
+        or_stop(heap::for_program().allocate_aligned(bytes, align), bytes)
     }
     [_ZnwmSt11align_val_tRKSt9nothrow_t, _ZnamSt11align_val_tRKSt9nothrow_t]
     (bytes: usize, align: usize, _: *const u8) -> *mut u8 {
-        heap::global().allocate_aligned(bytes, align)
+        heap::for_program().allocate_aligned(bytes, align)
     }
 }
 
@@ -95,7 +95,7 @@ frees! {
 }
 
 frees! {
-    |block| heap::global().free(block);
+    |block| heap::for_program().free(block);
     _ZdlPvSt11align_val_t(usize), _ZdlPvmSt11align_val_t(usize, usize),
     _ZdaPvSt11align_val_t(usize), _ZdaPvmSt11align_val_t(usize, usize),
     _ZdlPvSt11align_val_tRKSt9nothrow_t(usize, *const u8),
@@ -144,6 +144,6 @@ device_entries! {
 
     fn __kmpc_free(_thread: i32, block: *mut u8, _: *const u8) {
         // SAFETY: the entry's contract.
-        unsafe { heap::global().free(block) }
+        unsafe { heap::for_program().free(block) }
     }
 }

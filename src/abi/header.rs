@@ -52,25 +52,25 @@ header_entries! {
     }
 
     fn warpstack_malloc(bytes: usize) -> *mut u8 {
-        heap::global().allocate(bytes)
+        heap::for_program().allocate(bytes)
     }
 
     fn warpstack_calloc(count: usize, size: usize) -> *mut u8 {
-        heap::global().allocate_zeroed(count, size, MIN_ALIGN)
+        heap::for_program().allocate_zeroed(count, size, MIN_ALIGN)
     }
 
     fn warpstack_aligned_alloc(align: usize, bytes: usize) -> *mut u8 {
-        heap::global().allocate_aligned(bytes, align)
+        heap::for_program().allocate_aligned(bytes, align)
     }
 
     fn warpstack_realloc(block: *mut u8, bytes: usize) -> *mut u8 {
         // SAFETY: the entry's contract.
-        unsafe { heap::global().reallocate(block, bytes, MIN_ALIGN) }
+        unsafe { heap::for_program().reallocate(block, bytes, MIN_ALIGN) }
     }
 
     fn warpstack_free(block: *mut u8) {
         // SAFETY: the entry's contract.
-        unsafe { heap::global().free(block) }
+        unsafe { heap::for_program().free(block) }
     }
 
     #[cfg(not(feature = "vendor-heap"))]

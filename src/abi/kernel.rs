@@ -54,9 +54,7 @@ device_entries! {
 
     #[inline(never)]
     fn __kmpc_target_deinit() {
-        if !Context::current().has(Flag::Spmd) {
-            kernel::dismiss_workers();
-        }
+        kernel::end();
     }
 
     // `cargo xtask dist` marks these two `alwaysinline`, which rustc refuses on an exported function.

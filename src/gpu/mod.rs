@@ -20,12 +20,12 @@ mod nvptx;
 use nvptx as backend;
 
 pub use atomic::{DeviceWord, HostWord, ProgramWord, TeamWord};
+pub use backend::{HAS_HOST_LIBRARY, private_bytes_from, warn};
 pub use backend::{
     assertion_failed, barrier, block_id, block_size, converged_barrier, device_environment,
     device_fence, dynamic_team_memory, grid_size, lane, launch_id, multiprocessor, nanoseconds,
     pause, stop, system_fence, team_memory, thread_id, warp_seat, warp_width, warps_barrier,
 };
-pub use backend::{HAS_HOST_LIBRARY, private_bytes_from, warn};
 pub use lanes::Lanes;
 
 /// The most threads that a block can have.

@@ -65,7 +65,8 @@ impl Heap {
         let initial = self.source.initial_slabs().div_ceil(64);
         let exists = move |&shelf: &u32| shelf < initial || shelf >= FIRST_GRANULE_SLAB / 64;
         let shelves = (0..self.extent().div_ceil(64)).filter(exists).filter(used);
-        let states = shelves.flat_map(|shelf| 64 * shelf..64 * shelf + 64).map(|slab| self.state(slab));
+        let states =
+            shelves.flat_map(|shelf| 64 * shelf..64 * shelf + 64).map(|slab| self.state(slab));
         states.filter_map(|state| match (state.class(), state.run_length()) {
             (Some(class), _) => Some((Some(class), class.bytes() as usize, state.count() as usize)),
             (None, 0) => None,

@@ -44,6 +44,17 @@ pub fn global() -> &'static Heap {
     unsafe { &*place() }
 }
 
+/// That heap, for blocks that the program gets.
+#[cfg(not(feature = "checked"))]
+pub use global as for_program;
+
+/// That heap, for blocks that the program gets.
+#[cfg(feature = "checked")]
+#[inline]
+pub fn for_program() -> super::Checked<'static> {
+    super::Checked(global())
+}
+
 /// Moves the heap to the caller's region. It fails, changing nothing, if a block is live or the
 /// region is too small.
 ///

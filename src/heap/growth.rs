@@ -98,7 +98,8 @@ impl Heap {
             }
             let claim = growth.claimed.fetch_add(1);
             let offer = mailbox.offer_numbered(claim / GRANULE_SHELVES);
-            let shelf = (u64::from(offer.granule) * GRANULE_SHELVES + claim % GRANULE_SHELVES) as u32;
+            let shelf =
+                (u64::from(offer.granule) * GRANULE_SHELVES + claim % GRANULE_SHELVES) as u32;
             if offer.new {
                 let start = self.shelf_address(shelf).cast();
                 let memory = core::ptr::slice_from_raw_parts_mut(start, size_of::<Shelf>());

@@ -7,6 +7,7 @@
 mod bitmap;
 mod cache;
 mod census;
+mod checked;
 mod chunk;
 mod class;
 mod contents;
@@ -29,10 +30,11 @@ mod upkeep;
 
 pub use cache::Block;
 pub use census::{ClassStats, Stats};
+pub use checked::Checked;
 pub use contents::clear_together;
-pub use global::global;
 #[cfg(not(feature = "vendor-heap"))]
 pub use global::use_region;
+pub use global::{for_program, global};
 pub use link::{EMBEDDED_BYTES, FIRST_GRANULE, Link};
 pub use mailbox::{GRANULE_BYTES, MAX_GRANULES, Mailbox, Offer};
 pub use metadata::{Shelf, Tables};

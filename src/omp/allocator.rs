@@ -92,13 +92,13 @@ impl Allocator {
     /// A block of `bytes` at a multiple of `align`. No bytes give null.
     #[inline]
     pub fn allocate(self, bytes: usize, align: usize) -> *mut u8 {
-        self.serve(bytes, align, |align| heap::global().allocate_aligned(bytes, align))
+        self.serve(bytes, align, |align| heap::for_program().allocate_aligned(bytes, align))
     }
 
     /// As [`Self::allocate`], for `count` zeroed items of `size`.
     #[inline]
     pub fn allocate_zeroed(self, count: usize, size: usize, align: usize) -> *mut u8 {
-        let take = |align| heap::global().allocate_zeroed(count, size, align);
+        let take = |align| heap::for_program().allocate_zeroed(count, size, align);
         self.serve(count.saturating_mul(size), align, take)
     }
 
@@ -108,7 +108,7 @@ impl Allocator {
     /// The block is null or live, and the caller's.
     #[inline]
     pub unsafe fn reallocate(self, block: *mut u8, bytes: usize) -> *mut u8 {
-        let heap = heap::global();
+        let heap = heap::for_program();
         // SAFETY: the caller's promise.
         unsafe {
             if bytes == 0 {

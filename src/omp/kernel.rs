@@ -1,9 +1,10 @@
 //! The start and end of a kernel, and the life of a generic kernel's workers.
 
-use super::context::Context;
+use super::context::{Context, Flag};
 use super::team::team;
 use super::{hardware_thread, hardware_threads};
 use crate::gpu::{self, ProgramWord};
+use crate::stack;
 use core::ffi::c_void;
 
 /// The start of what the compiler records about a kernel. The optimiser rewrites it until link time.
@@ -78,6 +79,15 @@ pub fn start(mode: Mode, launch: *const LaunchEnvironment) -> Role {
     Role::Body
 }
 
+/// Ends a kernel on a thread that has run its body.
+#[inline]
+pub fn end() {
+    stack::global().end_thread();
+    if !Context::current().has(Flag::Spmd) {
+        dismiss_workers();
+    }
+}
+
 /// Tells a generic kernel's workers that it is over. They see that once the main thread has exited
 /// or reached their barrier.
 #[inline]
@@ -102,6 +112,9 @@ pub fn fetch_work() -> (*const c_void, bool) {
     // SAFETY: the team's memory, which the main thread wrote before the workers' barrier.
     let (work, context) = unsafe { ((*team()).work, (*team()).work_context.of_worker()) };
     context.install();
+    if work.is_null() {
+        stack::global().end_thread();
+    }
     (work, hardware_thread() < context.team_size())
 }
 

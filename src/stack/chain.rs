@@ -97,6 +97,22 @@ impl<'heap> Chain<'heap> {
         if self.live { self.state().slot.start().cast() } else { core::ptr::null_mut() }
     }
 
+    /// How many live frames the calling lane has.
+    #[inline]
+    pub fn frames_of_caller(self) -> usize {
+        if !self.live {
+            return 0;
+        }
+        let (State { mut slot, mut fill, .. }, mut frames) = (self.state(), 0);
+        loop {
+            frames += slot.records(&fill).iter().filter(|record| record.live.has_caller()).count();
+            if slot == self.root() {
+                return frames;
+            }
+            (slot, fill) = (slot.prev(), slot.prev_fill());
+        }
+    }
+
     /// Makes room for the frames of `lanes`, which all call this: `bytes` in all, at a multiple of
     /// `align`.
     #[inline]

@@ -1,38 +1,13 @@
-//! The checked build's frames: each has a label and guard bytes, and is poisoned when it is popped.
-//!
-//! ```text
-//! | Label | guard | frame | guard |
-//! ```
+//! The checked build's frames: each is guarded, and is poisoned when it is popped.
 
 use super::bad_pop;
 use super::group::{LARGEST_FRAME, Request};
-use super::slot::SlotPtr;
 use crate::gpu::{self, Lanes};
-use crate::heap::guard;
+use crate::heap::guard::{self, Label, MARGIN};
 use core::ops::Range;
 
-/// The room before a frame, and the least after it. It keeps the frame's alignment.
-const MARGIN: usize = SlotPtr::ALIGN;
-/// The owner of a frame that several lanes share.
+/// A label notes the lane that owns its frame, or this for a frame that several share.
 const COALESCED: u64 = u64::MAX;
-
-#[repr(C)]
-struct Label {
-    seal: u64,
-    bytes: usize,
-    owner: u64,
-}
-
-#[inline]
-fn seal(frame: *mut u8) -> u64 {
-    frame as u64 ^ 0x6672_616d_6521_a5c3
-}
-
-#[inline]
-fn guards(frame: *mut u8, bytes: usize) -> [Range<*mut u8>; 2] {
-    let end = frame.wrapping_add(bytes);
-    [frame.wrapping_sub(MARGIN - size_of::<Label>())..frame, end..end.wrapping_add(MARGIN)]
-}
 
 /// Serves `request` from a larger frame, which `push` supplies.
 #[inline]
@@ -48,13 +23,9 @@ pub(super) fn push(request: Request, push: impl Fn(Request) -> *mut u8) -> *mut 
     let frame = start.wrapping_add(MARGIN);
     let owner = if request.coalesced { COALESCED } else { gpu::lane().into() };
     // SAFETY: all within the frame just pushed. Lanes that share it write the same values.
-    unsafe {
-        start.cast::<Label>().write(Label { seal: seal(frame), bytes: request.bytes, owner });
-        guards(frame, request.bytes).into_iter().for_each(|range| guard::set(range));
-    }
+    unsafe { guard::surround(frame, request.bytes, owner) };
     lanes.sync();
-    #[cfg(not(gpu))]
-    gpu::cpu::set_accessible(guards(frame, request.bytes), request.coalesced);
+    guard::set_accessible(frame, request.bytes, request.coalesced);
     frame
 }
 
@@ -64,26 +35,19 @@ pub(super) fn push(request: Request, push: impl Fn(Request) -> *mut u8) -> *mut 
 /// `span` is readable and holds `frame`. If it is the caller's, the caller gives it up.
 #[inline]
 pub(super) unsafe fn retire(frame: *mut u8, span: Range<*mut u8>) {
-    let label = frame.wrapping_sub(MARGIN).cast::<Label>();
-    if label.cast() < span.start || !label.is_aligned() {
-        bad_pop(frame);
-    }
-    // SAFETY: the label is in `span`, and a sealed one describes the frame after it.
+    // SAFETY: the caller's promise, and a sealed label describes the frame after it.
     unsafe {
-        let Label { seal: found, bytes, owner } = label.read();
-        if found != seal(frame) || ![COALESCED, gpu::lane().into()].contains(&owner) {
-            bad_pop(frame);
-        }
-        #[cfg(not(gpu))]
-        gpu::cpu::set_accessible(guards(frame, bytes), true);
-        if let Some(at) = guards(frame, bytes).into_iter().find_map(|range| guard::damage(range)) {
+        let label = guard::label_of(frame, span.start);
+        let label = label.filter(|label| [COALESCED, gpu::lane().into()].contains(&label.note));
+        let Some(Label { bytes, note: owner, .. }) = label else { bad_pop(frame) };
+        if let Some(at) = guard::damage(frame, bytes) {
             gpu::stop(
                 "a write to @ overran the frame of # bytes at @",
                 [at as u64, bytes as u64, frame as u64],
             );
         }
         if owner != COALESCED {
-            guard::poison(label.cast()..frame.wrapping_add(bytes));
+            guard::poison(frame, bytes);
         }
     }
 }

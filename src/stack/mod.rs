@@ -14,6 +14,7 @@ pub use slot::Slot;
 
 use crate::gpu::{self, Lanes};
 use crate::heap::{self, Heap};
+use chain::Chain;
 use group::Request;
 use warp::Warp;
 
@@ -97,11 +98,25 @@ impl<'heap> Stack<'heap> {
     ///
     /// It holds until the next push or pop by any lane of the warp.
     pub fn current_slot(self) -> *mut Slot {
+        self.read(Chain::current_slot)
+    }
+
+    /// Marks the end of the calling thread. The checked build stops the kernel if it has a frame.
+    #[inline]
+    pub fn end_thread(self) {
+        let frames = if cfg!(feature = "checked") { self.read(Chain::frames_of_caller) } else { 0 };
+        if frames != 0 {
+            gpu::stop("a thread ended with # frames that it has not popped", [frames as u64, 0, 0]);
+        }
+    }
+
+    #[inline]
+    fn read<T>(self, read: impl Fn(Chain<'heap>) -> T) -> T {
         let lanes = Lanes::active();
         let entered = Warp::calling(self.heap).enter(lanes);
-        let slot = entered.chain.current_slot();
+        let value = read(entered.chain);
         lanes.sync();
         entered.leave();
-        slot
+        value
     }
 }

@@ -188,15 +188,21 @@ impl SlotPtr {
         unsafe { (*self.trailer()).owner = 0 };
     }
 
+    /// This slot's records when it has `fill`, from the newest.
+    #[inline]
+    pub fn records(self, fill: &Fill) -> &[Record] {
+        let count = (self.trailer() as usize - fill.newest as usize) / size_of::<Record>();
+        // SAFETY: the records run from the newest to `DataEnd`.
+        unsafe { core::slice::from_raw_parts(fill.newest, count) }
+    }
+
     /// The record whose frames hold `frame` when this slot has `fill`, and those frames.
     #[inline]
     pub fn record_of(self, fill: Fill, frame: *mut u8) -> Option<(*mut Record, Range<*mut u8>)> {
         if !(self.data()..fill.stack_ptr).contains(&frame) {
             return None;
         }
-        let count = (self.trailer() as usize - fill.newest as usize) / size_of::<Record>();
-        // SAFETY: the records run from the newest to `DataEnd`.
-        let records = unsafe { core::slice::from_raw_parts(fill.newest, count) };
+        let records = self.records(&fill);
         let index = records.partition_point(|record| record.start > frame);
         let end = records.get(index.wrapping_sub(1)).map_or(fill.stack_ptr, |newer| newer.start);
         Some((fill.newest.wrapping_add(index), records.get(index)?.start..end))

@@ -28,7 +28,7 @@ static void malloc_gives_null(void) {
 
 int main(int count, char **arguments) {
   const char *const names[] = {"push", "overflow", "pop", "double-free", "interior-free", "overrun", "assert",
-                               "error", "abort-fallback"};
+                               "error", "abort-fallback", "block-overrun", "frame-left"};
   if (!strcmp(arguments[1], "null"))
     return malloc_gives_null(), 0;
   int way = 0;
@@ -59,7 +59,10 @@ int main(int count, char **arguments) {
       omp_alloctrait_t aborts = {omp_atk_fallback, omp_atv_abort_fb};
       omp_alloc(1L << 50, omp_init_allocator(omp_default_mem_space, 1, &aborts));
     }
+    if (way == 9)
+      block[-1] = 0;
     free(block + (way == 4 ? 16 : 0));
-    warpstack_pop(frame);
+    if (way != 10 || i != 77)
+      warpstack_pop(frame);
   }
 }

@@ -73,6 +73,7 @@ __global__ void descend(size_t bytes, int depth) {
 // The optional argument divides the work, for runs under a sanitizer.
 int main(int count, char **arguments) {
   const int scale = count > 1 ? atoi(arguments[1]) : 1;
+  CHECK(warpstack_start());
   const dim3 blocks[] = {1, 7, 32, 33, 100, 256, 1024, {5, 9}, {3, 7, 11}};
   cudaStream_t streams[COUNT(blocks)];
   for (int at = 0; at < COUNT(blocks); at++) {

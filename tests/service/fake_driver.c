@@ -50,6 +50,9 @@ FAKE(cuMemcpyDtoH(void *to, CUdeviceptr from, size_t bytes)) DONE(memcpy(to, (vo
 FAKE(cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t bytes, CUstream _)) DONE(memcpy(to, (void *)from, bytes))
 FAKE(cuMemUnmap(CUdeviceptr _, size_t bytes)) DONE(free_bytes[GPU] += bytes)
 
+/* libomptarget counts a kernel's parameters until it is refused. */
+FAKE(cuFuncGetParamInfo(CUfunction _, size_t __, size_t *___, size_t *____)) { return CUDA_ERROR_INVALID_VALUE; }
+
 FAKE(cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice _)) {
   *value = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR   ? 9
            : attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR ? 0

@@ -4,6 +4,7 @@
 
 mod arena;
 mod heap;
+mod heap_checked;
 mod heap_races;
 mod heap_stress;
 mod shadow;

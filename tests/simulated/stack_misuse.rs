@@ -101,6 +101,25 @@ mod checked {
     }
 
     #[test]
+    fn a_thread_that_ends_with_frames_is_reported_and_its_neighbours_are_not() {
+        let arena = Arena::new(8);
+        let kernel = |ending_lane| {
+            let stack = arena.stack();
+            if gpu::lane() == 1 {
+                [16, 5000, 20000]
+                    .into_iter()
+                    .for_each(|bytes| _ = stack.push(bytes, Memory::PreferShared));
+            }
+            gpu::barrier();
+            if gpu::lane() == ending_lane {
+                stack.end_thread();
+            }
+        };
+        crate::run(Launch::new(1, 2), || kernel(0));
+        crate::assert_stops(Launch::new(1, 2), "ended with 3 frames", || kernel(1));
+    }
+
+    #[test]
     fn a_popped_frame_is_poisoned() {
         let arena = Arena::new(4);
         crate::run(Launch::new(1, 1), || {

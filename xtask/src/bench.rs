@@ -61,6 +61,11 @@ pub fn add(programs: &mut Programs, adapters: &[PathBuf]) -> Result<()> {
     add_workloads(programs)?;
     crate::construct_bench::add(programs)?;
     add_stack_cycles(programs)?;
+    programs.add_run(
+        "growth",
+        programs.openmp("benches/growth.c", &["-O2"], None),
+        measures("Growing the heap (ms)", "warpstack", Role::Subject, "all"),
+    );
     add_allocators(programs, adapters)
 }
 
@@ -162,6 +167,8 @@ fn add_allocators(programs: &mut Programs, adapters: &[PathBuf]) -> Result<()> {
     let own =
         |name: &str| workspace::root().join("benches/cuda/adapters").join(name).with_extension("h");
     let (ours, no_reclaim) = (own("slab_heap"), Variant { heap: Heap::NoReclaim, checked: false });
+    let mut growing = programs.clang_cuda(SOURCE, Variant::default())?;
+    growing.arg("-DGROWING");
     let mut allocators = vec![
         (
             "warpstack".to_owned(),
@@ -169,6 +176,7 @@ fn add_allocators(programs: &mut Programs, adapters: &[PathBuf]) -> Result<()> {
             programs.clang_cuda(SOURCE, Variant::default())?,
             Role::Subject,
         ),
+        ("warpstack-growing".into(), ours.clone(), growing, Role::Reference),
         (
             "warpstack-nvcc".into(),
             ours.clone(),

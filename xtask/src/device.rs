@@ -76,7 +76,9 @@ impl<'a> Build<'a> {
     /// Writes the OpenMP runtime with `math` to `folder`, and returns the runtime's bitcode.
     pub fn write_openmp_libraries(&self, folder: &Path, math: &Path) -> Result<PathBuf> {
         let Toolchain { clang, vendor, .. } = self.tools;
-        let internal = Regex::new(r"^(_R|team_memory_|device_environment_memory|amdgpu_|warpstack_(heap_region|upkeep))")?;
+        let internal = Regex::new(
+            r"^(_R|team_memory_|device_environment_memory|amdgpu_|warpstack_(heap_region|upkeep))",
+        )?;
         let runtime = self.bitcode(ARCHIVE.as_ref(), |name| !internal.is_match(name))?;
         // A link takes only the members that it needs.
         self.tools.archive(&[&runtime, math], &folder.join(ARCHIVE))?;

@@ -43,6 +43,7 @@ pub fn add(programs: &mut Programs, old_clangs: &[u32]) -> Result<()> {
     }
     add_variants(programs);
     add_failures(programs);
+    add_growth(programs);
     add_examples(programs)?;
     for test in ["stack_stress", "heap_soak"] {
         let command =
@@ -119,6 +120,7 @@ fn add_variants(programs: &mut Programs) {
         ("vendor-sharing", "sharing.c", ["--warpstack-heap=vendor", "-DVENDOR_HEAP"]),
         ("vendor-allocators", "allocators.cpp", ["--warpstack-heap=vendor", "-DVENDOR_HEAP"]),
         ("checked-sharing", "sharing.c", ["--warpstack-checked", "-g"]),
+        ("checked-allocators", "allocators.cpp", ["--warpstack-checked", "-g"]),
     ];
     for (name, file, [flag, other]) in variants {
         programs.add_run(
@@ -135,7 +137,10 @@ pub fn add_failures(programs: &mut Programs) {
         "checked-failures",
         [programs.openmp(test_source("failures.c"), &["-O2", "--warpstack-checked"], None)],
     );
-    programs.plan(Run::new("failures", passes()).with_argument("null"));
+    // Without a limit these would take the whole GPU from the tests beside them.
+    let limited =
+        |run| Run { environment: vec![("WARPSTACK_HEAP_LIMIT".into(), "1G".into())], ..run };
+    programs.plan(limited(Run::new("failures", passes()).with_argument("null")));
     let failures = [
         ("failures", "push", "out of device memory for the data-sharing stack"),
         ("failures", "overflow", "more than any GPU holds"),
@@ -146,9 +151,25 @@ pub fn add_failures(programs: &mut Programs) {
         ("failures", "error", "no way on"),
         ("failures", "abort-fallback", "whose fallback is abort_fb"),
         ("checked-failures", "overrun", "overran the frame of 40 bytes"),
+        ("checked-failures", "block-overrun", "overran the block of 64 bytes"),
+        ("checked-failures", "double-free", "not the start of a live block"),
+        ("checked-failures", "frame-left", "ended with 1 frames that it has not popped"),
     ];
     for (program, way, message) in failures {
-        programs.plan(Run::new(program, Purpose::Stops(message.into())).with_argument(way));
+        programs
+            .plan(limited(Run::new(program, Purpose::Stops(message.into())).with_argument(way)));
+    }
+}
+
+fn add_growth(programs: &mut Programs) {
+    let builds: [(_, &[_]); 2] = [
+        ("growth", &["-O2"]),
+        ("no-reclaim-growth", &["-O2", "--warpstack-heap=no-reclaim", "-DNO_RECLAIM"]),
+    ];
+    for (name, flags) in builds {
+        programs.add(name, [programs.openmp(test_source("growth.c"), flags, None)]);
+        let run = Run::new(name, Purpose::Passes("still allocated: 1 blocks, 112 B".into()));
+        programs.plan(Run { environment: vec![("WARPSTACK_STATS".into(), "1".into())], ..run });
     }
 }
 

@@ -32,7 +32,8 @@ impl HeapService {
         let listing = ["--no-llvm-bc", "--defined-only", "--extern-only", "--just-symbol-name"];
         let symbols = output(clang.tool("llvm-nm")?.args(listing).arg(&built))?;
         let wrappers = symbols.lines().filter(|name| name.starts_with(WRAPPER));
-        let wrapped: String = wrappers.clone().flat_map(|name| [&name[WRAPPER.len()..], "\n"]).collect();
+        let wrapped: String =
+            wrappers.clone().flat_map(|name| [&name[WRAPPER.len()..], "\n"]).collect();
         fs::write(dist.join(WRAPPED), wrapped)?;
         let openmp = ENTRIES.into_iter().chain(wrappers).collect();
         for (library, entries) in [(LIBRARY, ENTRIES.to_vec()), (OPENMP_LIBRARY, openmp)] {
@@ -40,7 +41,8 @@ impl HeapService {
             let entries: Vec<_> = entries.into_iter().map(str::to_owned).collect();
             write_trimmed_library(clang, &built, &entries, &library)?;
             // Each shared library has an image of its own, and so must use its own copy.
-            let hidden = entries.iter().map(|name| format!("--set-symbol-visibility={name}=hidden"));
+            let hidden =
+                entries.iter().map(|name| format!("--set-symbol-visibility={name}=hidden"));
             run(clang.tool("llvm-objcopy")?.args(hidden).arg(library))?;
         }
         Ok(Self(folder))
@@ -51,7 +53,9 @@ impl HeapService {
         let object = work.join(KERNEL_PTX).with_extension("o");
         let mut compile = Command::new(&clang.path);
         compile.args(["-std=c23", "-fPIC", "-c"]).arg(joined("--embed-dir=", work));
-        output(compile.arg(workspace::root().join("xtask/src/upkeep_ptx.c")).arg("-o").arg(&object))?;
+        output(
+            compile.arg(workspace::root().join("xtask/src/upkeep_ptx.c")).arg("-o").arg(&object),
+        )?;
         for library in [LIBRARY, OPENMP_LIBRARY] {
             fs::copy(self.0.join(library), libraries.join(library))?;
             run(clang.tool("llvm-ar")?.arg("rs").arg(libraries.join(library)).arg(&object))?;

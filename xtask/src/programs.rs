@@ -124,7 +124,7 @@ impl Programs {
             command
                 .arg(joined("-I", dist().join("include")))
                 .arg(joined("-L", variant.libraries(&dist())));
-            command.args(["-rdc=true", "-lwarpstack-cuda"]);
+            command.args(["-rdc=true", "-lwarpstack-cuda", "-lwarpstack-host"]);
         }
         Ok(command)
     }
@@ -154,6 +154,7 @@ impl Programs {
         command
             .arg("-Xoffload-linker")
             .arg(variant.libraries(&dist()).join("libwarpstack-nvptx.a"));
+        command.arg(joined("-L", variant.libraries(&dist()))).arg("-lwarpstack-host");
         command.arg(joined("-L", cuda.join("lib64"))).arg("-lcudart_static");
         Ok(command)
     }

@@ -53,6 +53,9 @@ fn add_programs(programs: &mut Programs) -> Result<()> {
     let flags = ["-O2", "--warpstack-heap=no-reclaim", "--warpstack-checked", "-DNO_RECLAIM"];
     let command = programs.openmp(test_source("sharing.c"), &flags, None);
     programs.add_run("no-reclaim-checked-sharing", command, passes());
+    let command =
+        programs.openmp(test_source("allocators.cpp"), &["-O2", "--warpstack-checked"], None);
+    programs.add_run("checked-allocators", command, passes());
     device_tests::add_failures(programs);
     crate::compiler_tests::add_math(programs, false);
     Ok(())

@@ -1,4 +1,4 @@
-// warpstack, through its header, in a region of the pool's size.
+// warpstack, through its header, in a region of the pool's size or with -DGROWING in its own heap.
 #include <warpstack.h>
 
 #define ALLOCATOR_REALLOCATES
@@ -14,8 +14,12 @@ struct Allocator {
 __global__ void hand_over(void *pool, size_t bytes) { CHECK(warpstack_use_region(pool, bytes)); }
 
 Allocator make_allocator(size_t bytes) {
+#ifdef GROWING
+  CHECK(warpstack_start());
+#else
   void *pool;
   CHECK_CUDA(cudaMalloc(&pool, bytes));
   hand_over<<<1, 32>>>(pool, bytes);
+#endif
   return {};
 }

@@ -76,7 +76,8 @@ unsafe impl Device for FakeGpu {
 
     unsafe fn upkeep(&self, chore: Chore, findings: *mut Findings) -> Result<()> {
         // SAFETY: the caller's promise.
-        Ok(Launch::new(1, 64).run(|| unsafe { (*(self.link as *const Link)).upkeep(chore, findings) })?)
+        Ok(Launch::new(1, 64)
+            .run(|| unsafe { (*(self.link as *const Link)).upkeep(chore, findings) })?)
     }
 }
 
@@ -91,7 +92,8 @@ impl Program {
         let (tables, link) = (zeroed(size_of::<Tables>()).cast(), zeroed(size_of::<Link>()));
         // SAFETY: all three are zeros, and are never unmapped.
         let heap = unsafe {
-            let fit = |extra| Heap::in_region(tables, zeroed(2 * EMBEDDED_BYTES), EMBEDDED_BYTES + extra);
+            let fit =
+                |extra| Heap::in_region(tables, zeroed(2 * EMBEDDED_BYTES), EMBEDDED_BYTES + extra);
             let mut heaps = (0..EMBEDDED_BYTES).step_by(16 << 10).filter_map(fit);
             heaps.find(|heap| heap.capacity() == EMBEDDED_BYTES).unwrap().linked(link.cast())
         };

@@ -78,7 +78,10 @@ fn the_heap_grows_under_a_kernel_and_again_after_a_trim() {
                     let bytes = dice.borrow_mut().usize(1..largest);
                     let align = if bytes % 50 == 0 { MIB } else { 16 };
                     let block = heap.allocate_aligned(bytes, align);
-                    assert!(blocks.add(block, bytes) && (block as usize).trailing_zeros() >= align.ilog2());
+                    assert!(
+                        blocks.add(block, bytes)
+                            && (block as usize).trailing_zeros() >= align.ilog2()
+                    );
                 }
             });
             assert!(blocks.bytes() > 6 * EMBEDDED_BYTES && program.taken() < 3 * blocks.bytes());
@@ -118,7 +121,8 @@ fn a_run_never_spans_the_region_and_the_range() {
 fn exhaustion_gives_null_at_the_limit_or_when_the_gpu_is_full_and_is_not_final() {
     let full = EMBEDDED_BYTES + 2 * GRANULE_BYTES;
     let cases = [(GIB, limited(full + MIB)), (GIB, Settings::default())];
-    for (launch, (gpu, settings)) in Launch::new(2, 64).variations(1).zip(cases.into_iter().cycle()) {
+    for (launch, (gpu, settings)) in Launch::new(2, 64).variations(1).zip(cases.into_iter().cycle())
+    {
         let program = Program::start(gpu, settings);
         if settings.limit.is_none() {
             program.gpu().free.store(2 * GRANULE_BYTES + 8 * MIB, SeqCst);
@@ -144,7 +148,9 @@ fn a_push_beyond_the_limit_says_what_was_asked_used_and_allowed() {
     });
     let Err(Failure::Stopped(message)) = outcome else { panic!("{outcome:?}") };
     let (asked, used) = (30 * MIB, 3 * (30 * MIB + (64 << 10)));
-    for part in [format!("asked {asked} "), format!("{used} are in use"), format!("limit is {limit} ")] {
+    for part in
+        [format!("asked {asked} "), format!("{used} are in use"), format!("limit is {limit} ")]
+    {
         assert!(message.contains(&part), "{message}");
     }
 }

@@ -76,7 +76,8 @@ impl Source for Region {
     #[inline]
     fn align_slab(&self, slab: u32, align: usize) -> u32 {
         let gap = (self.address(slab) as usize).wrapping_neg() & (align - 1);
-        let (aligned, end) = (slab + (gap / SLAB_BYTES).min(MAX_SLABS) as u32, self.initial_slabs());
+        let (aligned, end) =
+            (slab + (gap / SLAB_BYTES).min(MAX_SLABS) as u32, self.initial_slabs());
         // Alignment in the region says nothing of the range. The slab at `end` never has memory.
         if slab < end { aligned.min(end) } else { aligned }
     }

@@ -3,6 +3,7 @@
 use crate::{Project, checkout, dist, llvm, output};
 use memoffset::offset_of;
 use std::process::Command;
+use warpstack::heap::{ClassStats, Stats};
 use warpstack::stack::Slot;
 use warpstack_cli::cuda;
 
@@ -35,6 +36,28 @@ fn it_compiles_as_c99_as_cxx_and_as_cuda() {
 }
 
 #[test]
+fn the_figures_are_laid_out_as_in_rust() {
+    let last_class = size_of::<Stats>() - size_of::<ClassStats>();
+    assert_layout(
+        "warpstack_stats",
+        size_of::<Stats>(),
+        &[
+            ("Held", offset_of!(Stats, held)),
+            ("PeakHeld", offset_of!(Stats, peak_held)),
+            ("Reserved", offset_of!(Stats, reserved)),
+            ("PeakReserved", offset_of!(Stats, peak_reserved)),
+            ("Limit", offset_of!(Stats, limit)),
+            ("GrowthSteps", offset_of!(Stats, growth_steps)),
+            ("LiveBlocks", offset_of!(Stats, live_blocks)),
+            ("LiveBytes", offset_of!(Stats, live_bytes)),
+            ("Classes[39].BlockBytes", last_class + offset_of!(ClassStats, block_bytes)),
+            ("Classes[39].LiveBlocks", last_class + offset_of!(ClassStats, live_blocks)),
+            ("Classes[39].PeakHeld", last_class + offset_of!(ClassStats, peak_held)),
+        ],
+    );
+}
+
+#[test]
 fn the_slot_is_laid_out_as_in_rust() {
     let offsets = [
         ("Next", offset_of!(Slot, next)),
@@ -43,14 +66,14 @@ fn the_slot_is_laid_out_as_in_rust() {
         ("DataEnd", offset_of!(Slot, data_end)),
     ];
     assert_eq!(offsets.map(|(_, offset)| offset), [0, 8, 16, 24]);
-    let mut source = format!(
-        "#include <warpstack.h>\n_Static_assert(sizeof(__kmpc_data_sharing_slot) == {}, \"Data\");\n",
-        size_of::<Slot>()
-    );
+    assert_layout("__kmpc_data_sharing_slot", size_of::<Slot>(), &offsets);
+}
+
+fn assert_layout(name: &str, size: usize, offsets: &[(&str, usize)]) {
+    let mut source =
+        format!("#include <warpstack.h>\n_Static_assert(sizeof({name}) == {size}, \"size\");\n");
     for (field, offset) in offsets {
-        source += &format!(
-            "_Static_assert(offsetof(__kmpc_data_sharing_slot, {field}) == {offset}, \"{field}\");\n"
-        );
+        source += &format!("_Static_assert(offsetof({name}, {field}) == {offset}, \"{field}\");\n");
     }
     let project = Project::new();
     output(host_compiler(&project).arg("-fsyntax-only").arg(project.write("layout.c", &source)));
