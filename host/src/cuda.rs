@@ -1,11 +1,12 @@
 //! A [`Device`] on the CUDA driver, which is loaded only once a heap needs it.
 
-use crate::Device;
+use crate::{Device, lock};
 use anyhow::{Context, Result, ensure};
 use libloading::Library;
+use std::collections::HashMap;
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr::{null, null_mut};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use warpstack::heap::{Chore, Findings, Link};
 
 /// A context, module, function or allocation of the driver's.
@@ -122,6 +123,8 @@ pub struct Cuda {
     pub link: usize,
     /// The upkeep kernel, or 0 until it is first needed: the driver takes a while to compile it.
     upkeep: Mutex<Handle>,
+    /// The memory behind each mapped address.
+    mappings: Mutex<HashMap<usize, Handle>>,
 }
 
 impl Cuda {
@@ -135,7 +138,14 @@ impl Cuda {
             driver.cuPointerGetAttribute((&raw mut ordinal).cast(), POINTER_ORDINAL, link)?;
         }
         let location = Location { kind: ON_DEVICE, ordinal };
-        Ok(Self { driver, context, location, link, upkeep: Mutex::default() })
+        Ok(Self {
+            driver,
+            context,
+            location,
+            link,
+            upkeep: Mutex::default(),
+            mappings: Mutex::default(),
+        })
     }
 
     /// The GPU's number, as the driver counts.
@@ -172,7 +182,8 @@ unsafe impl Device for Cuda {
         Ok(address)
     }
 
-    // `cuMemAlloc` would wait for a thread that is in a copy to the host, and so for the kernel.
+    // These three calls are known not to wait for a thread that is in a copy to the host, and so
+    // for the kernel. `cuMemAlloc` does.
     fn map(&self, address: usize, bytes: usize) -> Result<()> {
         let Self { location, .. } = *self;
         let properties = AllocationProperties { kind: PINNED, location, ..Default::default() };
@@ -180,18 +191,24 @@ unsafe impl Device for Cuda {
         self.within(|driver| unsafe {
             let mut memory = 0;
             driver.cuMemCreate(&mut memory, bytes, &properties, 0)?;
-            let mapped = driver.cuMemMap(address, bytes, 0, memory, 0);
-            // A mapping keeps its memory alive.
-            driver.cuMemRelease(memory).and(mapped)?;
             let access = Access { location, protection: READ_WRITE };
-            let opened = driver.cuMemSetAccess(address, bytes, &access, 1);
-            opened.inspect_err(|_| _ = driver.cuMemUnmap(address, bytes))
+            let mapped = driver.cuMemMap(address, bytes, 0, memory, 0).and_then(|()| {
+                let opened = driver.cuMemSetAccess(address, bytes, &access, 1);
+                opened.inspect_err(|_| _ = driver.cuMemUnmap(address, bytes))
+            });
+            mapped.inspect_err(|_| _ = driver.cuMemRelease(memory))?;
+            lock(&self.mappings).insert(address, memory);
+            Ok(())
         })
     }
 
     fn unmap(&self, address: usize, bytes: usize) -> Result<()> {
-        // SAFETY: the driver refuses what is not a whole mapping.
-        self.within(|driver| unsafe { driver.cuMemUnmap(address, bytes) })
+        let memory = lock(&self.mappings).remove(&address).context("nothing is mapped there")?;
+        // SAFETY: `map` made both.
+        self.within(|driver| unsafe {
+            driver.cuMemUnmap(address, bytes)?;
+            driver.cuMemRelease(memory)
+        })
     }
 
     fn share(&self, bytes: usize) -> Result<*mut u8> {
@@ -217,7 +234,7 @@ unsafe impl Device for Cuda {
     }
 
     unsafe fn upkeep(&self, chore: Chore, findings: *mut Findings) -> Result<()> {
-        let mut kernel = self.upkeep.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kernel = lock(&self.upkeep);
         let arguments: [*const c_void; 3] = [
             (&raw const self.link).cast(),
             (&raw const chore).cast(),

@@ -1,11 +1,11 @@
 //! The services of this process: their start, their end, and the header's entries.
 
 use crate::cuda::Cuda;
-use crate::{Service, Settings, report};
+use crate::{Service, Settings, lock, report};
 use anyhow::Result;
 use bytesize::ByteSize;
 use std::ffi::c_void;
-use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
+use std::sync::{LazyLock, Mutex, OnceLock};
 use warpstack::heap::EMBEDDED_BYTES;
 
 pub type Served = &'static Service<Cuda>;
@@ -25,7 +25,7 @@ fn services() -> Vec<Served> {
     if OWNER.get() != Some(&std::process::id()) {
         return Vec::new();
     }
-    SERVICES.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    lock(&SERVICES).clone()
 }
 
 /// Tells the user of a failure that the program can outlive.
@@ -36,7 +36,7 @@ pub fn warn<T>(outcome: Result<T>, consequence: &str) -> Option<T> {
 /// The service of the heap whose link is at `link` on a GPU. It is started if there is none.
 pub fn serve(link: usize) -> Option<Served> {
     let settings = *SETTINGS;
-    let mut services = SERVICES.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut services = lock(&SERVICES);
     if let Some(service) = services.iter().find(|service| service.device().link == link) {
         return Some(service);
     }

@@ -4,10 +4,10 @@
 //! thread only ever maps, and trimming happens while none of the image's kernels runs.
 
 use crate::supply::Supply;
-use crate::{Device, Settings};
+use crate::{Device, Settings, lock};
 use anyhow::Result;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
-use std::sync::{Mutex, MutexGuard, PoisonError, RwLock};
+use std::sync::{Mutex, RwLock};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 use warpstack::heap::{Chore, Findings, Mailbox, Stats};
@@ -44,10 +44,6 @@ pub struct Service<D> {
 
 // SAFETY: the mailbox is atomic, and the findings have a lock.
 unsafe impl<D: Device> Sync for Service<D> {}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 impl<D: Device> Service<D> {
     /// Starts serving. No kernel is using the heap.

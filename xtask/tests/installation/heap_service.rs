@@ -42,7 +42,11 @@ fn project(builds: &[&[&str]]) -> Project {
 
 fn program(project: &Project, steps: &str) -> Command {
     let mut command = Command::new("timeout");
-    command.arg("60").arg(project.path("a.out")).arg(steps).env("LD_LIBRARY_PATH", project.path(""));
+    command
+        .arg("60")
+        .arg(project.path("a.out"))
+        .arg(steps)
+        .env("LD_LIBRARY_PATH", project.path(""));
     command.env("OMP_TARGET_OFFLOAD", "MANDATORY");
     command
 }
