@@ -39,7 +39,7 @@ impl Supply {
     /// What tells the heap of these addresses.
     pub fn link(&self, mailbox: &Mailbox, tracks_peaks: bool) -> Link {
         let granules = self.granules.len() as u32;
-        Link::new(self.range as *mut u8, granules, self.shelves as *mut _, mailbox, tracks_peaks)
+        Link::new(self.range, granules, self.shelves, mailbox, tracks_peaks)
     }
 
     fn address(&self, granule: u32) -> usize {

@@ -27,6 +27,8 @@ pub use backend::{
     pause, stop, system_fence, team_memory, thread_id, warp_seat, warp_width, warps_barrier,
 };
 pub use lanes::Lanes;
+#[cfg(target_arch = "nvptx64")]
+pub use nvptx::read_unchanging;
 
 /// The most threads that a block can have.
 pub const MAX_BLOCK_THREADS: usize = 1024;
@@ -94,6 +96,13 @@ pub fn block_identity() -> u64 {
 #[inline]
 pub fn warp_of(thread: u32) -> u32 {
     thread >> warp_width().trailing_zeros()
+}
+
+/// Reads a word of device memory that no kernel writes.
+#[cfg(not(target_arch = "nvptx64"))]
+#[inline]
+pub fn read_unchanging(word: &usize) -> usize {
+    *word
 }
 
 /// A word with its lowest `count` bits set. `count` may exceed 64.

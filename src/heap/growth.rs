@@ -9,7 +9,7 @@ use super::{Heap, Shelf, clear_together};
 use crate::gpu::{self, DeviceWord, Lanes};
 
 const GRANULE_SHELVES: u64 = GRANULE_SLABS as u64 / 64;
-/// How long the host may leave a request unanswered before the heap counts as full.
+/// How long the host may stay silent before the heap counts as full.
 const PATIENCE_NANOSECONDS: u64 = 5_000_000_000;
 /// How long a refusal stands for the launch that got it. Other programs may free memory meanwhile.
 const REFUSAL_NANOSECONDS: u64 = 100_000_000;
@@ -32,6 +32,7 @@ pub struct Growth {
     consulting: DeviceWord,
     offers_seen: DeviceWord,
     asked: DeviceWord,
+    /// When the heap last asked, or last got an offer.
     asked_at: DeviceWord,
     /// The launch that waits for the answer. An empty answer to anyone else may be out of date.
     asked_by: DeviceWord,
@@ -151,6 +152,9 @@ impl Heap {
         };
         if arrived || refused {
             growth.asked_by.store(NOBODY);
+        }
+        if arrived {
+            growth.asked_at.store(gpu::nanoseconds());
         }
         if refused {
             growth.refused_at.store(gpu::nanoseconds());

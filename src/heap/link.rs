@@ -5,7 +5,7 @@
 use super::mailbox::{GRANULE_BYTES, GRANULE_SLABS, MAX_GRANULES, Mailbox};
 use super::source::Source;
 use super::{Heap, SLAB_BYTES, Shelf};
-use crate::gpu::DeviceWord;
+use crate::gpu::{self, DeviceWord};
 use core::ops::Range;
 
 /// The size of the region in an image whose heap can grow.
@@ -23,12 +23,12 @@ pub struct Link {
     /// It stays zero until the heap asks for memory or records a peak.
     heap: [DeviceWord; HEAP_WORDS],
     /// Where slab 0 would be if it lay in the host's range of addresses.
-    pub(super) origin: *mut u8,
-    pub(super) shelves: *mut Shelf,
+    origin: usize,
+    shelves: usize,
     /// Null unless a host serves the heap.
     pub mailbox: *const Mailbox,
     /// The slabs in the range.
-    pub(super) slabs: u32,
+    slabs: usize,
     pub(super) tracks_peaks: bool,
 }
 
@@ -62,15 +62,30 @@ impl Link {
     /// The host maps [`Self::shelf_bytes_below`] a granule's end at `shelves` before it offers that
     /// granule. Recording peaks costs the heap time.
     pub fn new(
-        range: *mut u8,
+        range: usize,
         granules: u32,
-        shelves: *mut Shelf,
+        shelves: usize,
         mailbox: *const Mailbox,
         tracks_peaks: bool,
     ) -> Self {
         let origin = range.wrapping_sub(FIRST_GRANULE_SLAB as usize * SLAB_BYTES);
-        let slabs = granules * GRANULE_SLABS;
+        let slabs = (granules * GRANULE_SLABS) as usize;
         Self { origin, shelves, mailbox, slabs, tracks_peaks, ..Self::unserved() }
+    }
+
+    #[inline]
+    pub(super) fn origin(&self) -> *mut u8 {
+        gpu::read_unchanging(&self.origin) as *mut u8
+    }
+
+    #[inline]
+    pub(super) fn shelves(&self) -> *mut Shelf {
+        gpu::read_unchanging(&self.shelves) as *mut Shelf
+    }
+
+    #[inline]
+    pub(super) fn slabs(&self) -> usize {
+        gpu::read_unchanging(&self.slabs)
     }
 
     /// The heap as it last showed itself, if it has. No kernel is using it.
@@ -98,7 +113,7 @@ impl Heap {
     /// The most slabs that can have memory.
     #[inline]
     pub(super) fn most_slabs(&self) -> u32 {
-        self.source.initial_slabs() + self.link().map_or(0, |link| link.slabs)
+        self.source.initial_slabs() + self.link().map_or(0, |link| link.slabs() as u32)
     }
 
     #[inline]

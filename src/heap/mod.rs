@@ -102,7 +102,7 @@ impl Heap {
 
     #[inline]
     fn shelf_address(&self, index: u32) -> *mut Shelf {
-        let grown = self.link().map(|link| link.shelves);
+        let grown = self.link().map(Link::shelves);
         let shelves = grown.filter(|_| 64 * index >= self.source.initial_slabs());
         shelves.unwrap_or(self.shelves).wrapping_add(index as usize)
     }

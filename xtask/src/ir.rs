@@ -26,6 +26,11 @@ pub fn annotate(ir: &str) -> String {
                 r"(?m)^(define .*@__kmpc_(parallel_\d+|\w+_reduce_nowait\w*)\(.*\) unnamed_addr)",
                 "$1 alwaysinline",
             ),
+            // These are near the inliner's limit. A call of one costs a kernel half of its warps.
+            (
+                r"(?m)^(define .*@((warpstack_)?malloc|_Zn[wa]m|omp_alloc)\(.*\) unnamed_addr)",
+                "$1 inlinehint",
+            ),
         ],
     )
 }

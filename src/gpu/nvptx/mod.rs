@@ -110,6 +110,21 @@ pub fn nanoseconds() -> u64 {
     now
 }
 
+/// Reads a word of device memory that no kernel writes. A plain load would be repeated after every
+/// atomic operation.
+#[inline]
+pub fn read_unchanging(word: &usize) -> usize {
+    let value;
+    // SAFETY: the reference is valid, and the word is constant for the kernel.
+    unsafe {
+        asm!(
+            "{{ .reg .b64 at; cvta.to.global.u64 at, {1}; ld.global.nc.u64 {0}, [at]; }}",
+            out(reg64) value, in(reg64) word, options(pure, nomem, nostack),
+        )
+    };
+    value
+}
+
 /// Lets other lanes and warps run. Every loop that waits calls it.
 #[inline]
 pub fn pause() {

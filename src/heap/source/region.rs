@@ -57,7 +57,7 @@ impl Source for Region {
 
     #[inline]
     fn address(&self, slab: u32) -> *mut u8 {
-        let range = self.link().map(|link| link.origin);
+        let range = self.link().map(Link::origin);
         let origin = range.filter(|_| slab >= self.initial_slabs()).unwrap_or(self.origin());
         origin.wrapping_add(slab as usize * SLAB_BYTES)
     }
@@ -67,8 +67,8 @@ impl Source for Region {
         let from = |origin: *mut u8| (pointer as usize).wrapping_sub(origin as usize) / SLAB_BYTES;
         let in_region = Some(from(self.origin())).filter(|&slab| slab < self.slabs);
         let in_range = self.link().and_then(|link| {
-            let slab = from(link.origin);
-            (slab.wrapping_sub(FIRST_GRANULE_SLAB as usize) < link.slabs as usize).then_some(slab)
+            let slab = from(link.origin());
+            (slab.wrapping_sub(FIRST_GRANULE_SLAB as usize) < link.slabs()).then_some(slab)
         });
         Some((in_region.or(in_range)? as u32, (pointer as usize % SLAB_BYTES) as u32))
     }
