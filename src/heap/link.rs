@@ -73,6 +73,7 @@ impl Link {
         Self { origin, shelves, mailbox, slabs, tracks_peaks, ..Self::unserved() }
     }
 
+    #[cfg(not(feature = "vendor-heap"))]
     #[inline]
     pub(super) fn origin(&self) -> *mut u8 {
         gpu::read_unchanging(&self.origin) as *mut u8

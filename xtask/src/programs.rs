@@ -44,8 +44,19 @@ fn conda_clang(version: u32, packages: &[&str]) -> Result<Option<Clang>> {
 
 /// One of the old clangs. `None` if it is not installed and cannot be.
 pub fn old_clang(version: u32) -> Result<Option<Clang>> {
-    // conda-forge has no tools for clang 11, which therefore runs only where it is installed already.
-    let clang = conda_clang(version, &["clang", "clangxx", "clang-tools"])?;
+    // conda-forge has no tools for clang 11, and clang 12's serve.
+    let borrows = version == 11;
+    let packages = ["clang", "clangxx", "clang-tools"];
+    let clang = conda_clang(version, &packages[..packages.len() - usize::from(borrows)])?;
+    let programs = |version| setup::conda_clang_folder(version).map(|folder| folder.join("bin"));
+    if borrows && programs(version)?.exists() && old_clang(12)?.is_some() {
+        for tool in ["clang-offload-wrapper", "clang-offload-bundler"] {
+            let link = programs(version)?.join(tool);
+            if link.symlink_metadata().is_err() {
+                std::os::unix::fs::symlink(programs(12)?.join(tool), link)?;
+            }
+        }
+    }
     clang.iter().try_for_each(setup::ensure_old_host_library)?;
     Ok(clang)
 }
