@@ -53,16 +53,17 @@ impl Vendor {
         let version = clang.version;
         let folders = (*CURRENT.start()..=version).rev().map(|llvm| self.folder(libraries, llvm));
         folders.into_iter().find(|folder| folder.join(ARCHIVE).exists()).with_context(|| {
+            let builder = crate::installation::builder();
             if !self.folder(libraries, PREFERRED).join(ARCHIVE).exists() {
                 let option = if self == Self::Amd { " --amd" } else { "" };
                 let place = libraries.display();
                 return format!(
-                    "{place} has no runtime for {}; build it with `cargo xtask dist{option}`",
+                    "{place} has no runtime for {}; build it with `{builder}{option}`",
                     self.triple()
                 );
             }
             let remedy = match self {
-                Self::Nvidia => format!("build with `cargo xtask dist --clang {version}`, or use"),
+                Self::Nvidia => format!("build with `{builder} --clang {version}`, or use"),
                 Self::Amd => "AMD GPUs need".into(),
             };
             format!("the runtime's bitcode is too new for clang {version}; {remedy} clang {PREFERRED} or later")

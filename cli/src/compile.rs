@@ -2,10 +2,9 @@
 
 use crate::clang::{self, Clang, PREFERRED_HOST};
 use crate::gpus::Gpus;
-use crate::variant::{Heap, Variant};
-use crate::{cuda, old_clang, process, simulate};
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use clap::ValueEnum;
+use crate::request::Request;
+use crate::{cuda, installation, old_clang, response_file, simulate};
+use anyhow::{Context, Result};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
@@ -22,98 +21,11 @@ pub enum Language {
     Cxx,
 }
 
-/// What the user asked for.
-#[derive(Debug, Default, PartialEq)]
-pub struct Request {
-    /// The build of the runtime.
-    pub variant: Variant,
-    /// Whether the kernels are for the simulator.
-    pub simulate: bool,
-    /// The arguments that are clang's.
-    pub arguments: Vec<OsString>,
-}
-
-impl Request {
-    /// Takes warpstack's own flags out of `arguments`.
-    pub fn parse(arguments: Vec<OsString>) -> Result<Self> {
-        let mut request = Self::default();
-        for argument in arguments {
-            match argument.to_str().and_then(|text| text.strip_prefix("--warpstack-")) {
-                None if argument == simulate::FLAG => request.simulate = true,
-                None => request.arguments.push(argument),
-                Some("checked") => request.variant.checked = true,
-                Some(flag) => {
-                    let Some(heap) = flag.strip_prefix("heap=") else {
-                        bail!(
-                            "unknown flag {argument:?}; there are --warpstack-heap=KIND and --warpstack-checked"
-                        );
-                    };
-                    request.variant.heap = Heap::from_str(heap, true).map_err(|_| {
-                        anyhow!(
-                            "--warpstack-heap is {heap:?}, but must be slab, no-reclaim or vendor"
-                        )
-                    })?;
-                }
-            }
-        }
-        Ok(request)
-    }
-
-    /// The value of the last argument that starts with `prefix`.
-    pub fn value_of(&self, prefix: &str) -> Option<&str> {
-        self.arguments.iter().rev().find_map(|argument| argument.to_str()?.strip_prefix(prefix))
-    }
-
-    /// Whether any argument is not a flag. Without one, a linker flag would make clang try to link.
-    fn has_input(&self) -> bool {
-        self.arguments
-            .iter()
-            .any(|argument| argument == "-" || !argument.as_encoded_bytes().starts_with(b"-"))
-    }
-
-    /// Whether any argument is one of `flags`.
-    pub fn has_any(&self, flags: &[&str]) -> bool {
-        self.arguments.iter().any(|argument| flags.iter().any(|flag| argument == flag))
-    }
-
-    /// Whether clang may go on to link a program.
-    fn links(&self) -> bool {
-        !self.has_any(&["-c", "-S", "-E", "-fsyntax-only", "--offload-device-only"])
-    }
-
-    /// The level at which clang optimises the device link, if it does.
-    pub fn link_optimisation(&self) -> Option<u32> {
-        match self.value_of("-O") {
-            Some("0") => None,
-            Some("" | "1" | "g") => Some(1),
-            Some("3" | "4" | "fast") => Some(3),
-            _ => Some(2),
-        }
-    }
-
-    /// The CUDA tools that the user named, or else those that can be found.
-    pub fn cuda(&self) -> Result<PathBuf> {
-        self.value_of("--cuda-path=").map_or_else(cuda::find, |path| Ok(path.into()))
-    }
-}
-
 /// `flag` with `path` straight after it.
 pub fn joined(flag: &str, path: impl AsRef<OsStr>) -> OsString {
     let mut joined = OsString::from(flag);
     joined.push(path);
     joined
-}
-
-/// The folder that holds this program's `bin`, and the `lib` and `include` that go with it.
-pub fn installation() -> Result<PathBuf> {
-    let program = std::env::current_exe()?.canonicalize()?;
-    let prefix = program.ancestors().nth(2).context("this program is not in a bin folder")?;
-    ensure!(
-        prefix.join("lib/libompdevice.a").exists(),
-        "the runtime is missing from {}; build it with `cargo xtask dist`, and run target/dist/bin/warpstack",
-        prefix.join("lib").display()
-    );
-    Ok(prefix.to_owned())
 }
 
 /// The flags that let a program find the host library in `folder` when it links and when it runs.
@@ -126,72 +38,92 @@ pub fn host_library_flags(folder: &Path) -> Vec<OsString> {
     flags
 }
 
-/// The flags for the host library of `clang`, which is not an old one.
-pub fn required_host_library(clang: &Clang) -> Result<Vec<OsString>> {
-    if let Some(folder) = clang.host_library().filter(|_| clang::named_host_library().is_none()) {
-        return Ok(host_library_flags(&folder));
-    }
+/// The folder of the host library for `clang`, which is not an old one.
+pub fn host_library(clang: &Clang) -> Result<PathBuf> {
     let can_borrow = PREFERRED_HOST.contains(&clang.version);
     let borrowed = || can_borrow.then(Clang::preferred)?.ok()?.host_library();
     let setup = if can_borrow { ", or run `warpstack setup`" } else { "" };
-    let folder = clang::named_host_library().transpose()?.or_else(borrowed).with_context(|| {
+    let named = clang::named_host_library().transpose()?;
+    named.or_else(|| clang.host_library()).or_else(borrowed).with_context(|| {
         format!(
             "{} has no offload library (libomptarget) beside it; install LLVM {}'s and name its folder in {}{setup}",
             clang.path.display(),
             clang.version,
             clang::HOST_LIBRARY
         )
-    })?;
-    Ok([host_library_flags(&folder), vec![FOREIGN_HOST_LIBRARY.into()]].concat())
+    })
 }
 
-/// The option for the passes of a device link at `level`.
+/// The flags for the [`host_library`] of `clang`.
+pub fn required_host_library(clang: &Clang) -> Result<Vec<OsString>> {
+    let folder = host_library(clang)?;
+    let mut flags = host_library_flags(&folder);
+    flags.extend((clang.host_library() != Some(folder)).then(|| FOREIGN_HOST_LIBRARY.into()));
+    Ok(flags)
+}
+
+/// `clang` with OpenMP on, and the header of the installation at `prefix`.
+fn openmp(clang: &Clang, prefix: &Path) -> Command {
+    let mut command = Command::new(&clang.path);
+    command.arg("-fopenmp").arg(joined("-isystem", prefix.join("include")));
+    command
+}
+
+/// What the host's link gets after the program's objects, from the installation at `prefix`.
+fn host_link_flags(prefix: &Path) -> Vec<OsString> {
+    // A target region that calls the header is also compiled for the host.
+    vec!["-Xlinker".into(), prefix.join("lib/libwarpstack.a").into()]
+}
+
+/// `clang`, which is not an old one, with every argument for `request`.
 ///
-/// A region's body becomes a direct call too late for the usual passes to inline it. They also leave
-/// the stores to runtime state that nothing reads, and so its shared memory.
-pub fn link_passes(level: u32) -> String {
-    let combine = "instcombine<no-verify-fixpoint>";
-    format!(
-        "passes=lto<O{level}>,cgscc(inline),function(sroa,early-cse<memssa>,{combine},jump-threading,\
-         simplifycfg,gvn,loop-mssa(licm),dse,{combine},simplifycfg),globalopt,function(adce)"
-    )
+/// `warpstack flags`, and through it CMake and pkg-config, take their flags from here.
+pub fn command(clang: &Clang, request: &Request) -> Result<Command> {
+    const QUIET: [&str; 2] = ["--start-no-unused-arguments", "--end-no-unused-arguments"];
+    let prefix = installation::find()?;
+    let mut command = openmp(clang, &prefix);
+    // The user's flags come after these, and so can override them.
+    command.arg(QUIET[0]);
+    if request.simulate {
+        simulate::check_compiler(clang)?;
+    } else if let Some(gpus) = Gpus::of(request)? {
+        gpus.add_flags(command.arg("-foffload-lto"), clang, &prefix, request)?;
+    }
+    if request.links() {
+        command.args(required_host_library(clang)?);
+    }
+    command.arg(QUIET[1]).args(&request.arguments).arg(QUIET[0]);
+    if request.simulate {
+        // These must not be overridden: without LTO, kernels would become the GPU's machine code.
+        simulate::add_flags(&mut command, clang, &prefix, request)?;
+    }
+    if request.links() {
+        command.args(host_link_flags(&prefix));
+    }
+    command.arg(QUIET[1]);
+    Ok(command)
 }
 
 /// Runs the chosen clang.
-pub fn run(language: Language, request: Request) -> Result<ExitStatus> {
-    let (clang, prefix) = (Clang::chosen()?, installation()?);
-    let mut command = Command::new(&clang.path);
+pub fn run(language: Language, mut request: Request) -> Result<ExitStatus> {
+    let clang = Clang::chosen()?;
     if language == Language::Cxx {
-        command.arg("--driver-mode=g++");
+        request.arguments.insert(0, "--driver-mode=g++".into());
     }
     if !request.has_input() {
-        return process::status(command.args(request.arguments));
+        return response_file::run(Command::new(&clang.path).args(request.arguments));
     }
-    command.args(["-fopenmp", "-isystem"]).arg(prefix.join("include"));
-    let libraries = request.variant.libraries(&prefix);
-    // A target region that calls the header is also compiled for the host. This goes after its objects.
-    let host_entries = ["-Xlinker".into(), prefix.join("lib/libwarpstack.a").into()];
-    if request.simulate {
-        return simulate::compile(command, &clang, &prefix, request, host_entries);
+    if clang.is_old() && !request.simulate {
+        let prefix = installation::find()?;
+        let (command, libraries) = (openmp(&clang, &prefix), request.variant.libraries(&prefix));
+        return old_clang::run(command, &clang, &libraries, request, host_link_flags(&prefix));
     }
-    if clang.is_old() {
-        return old_clang::run(command, &clang, &libraries, request, host_entries);
-    }
-    let gpus = Gpus::of(&request)?;
-    // The user's flags come later, and so can override these.
-    command.args(["--start-no-unused-arguments", "-foffload-lto"]);
-    gpus.add_flags(&mut command, &clang, &prefix, &request)?;
-    if request.links() {
-        command.args(required_host_library(&clang)?);
-    }
-    command.arg("--end-no-unused-arguments");
-    command.args(request.arguments).arg("--start-no-unused-arguments");
-    process::status(command.args(host_entries).arg("--end-no-unused-arguments"))
+    response_file::run(&mut command(&clang, &request)?)
 }
 
 /// The architecture to build for when the user names none.
 pub fn local_architecture() -> Result<String> {
     cuda::gpu_architecture().context(
-        "this machine has no NVIDIA GPU to build for; name one, as in --offload-arch=sm_90",
+        "this machine has no NVIDIA GPU to build for; name one, as in --offload-arch=sm_90, or give --simulate",
     )
 }

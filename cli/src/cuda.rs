@@ -2,7 +2,7 @@
 
 use crate::{process, setup};
 use anyhow::{Context, Result};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// The runtime's atomics and votes need this generation.
@@ -24,11 +24,24 @@ pub fn find() -> Result<PathBuf> {
         .context("found no CUDA tools (ptxas, nvlink and libdevice). Run `warpstack setup`, or name their folder in CUDA_HOME")
 }
 
+/// The major and minor version of the CUDA tools in `folder`.
+pub fn release(folder: &Path) -> Result<[u32; 2]> {
+    let banner = process::output(Command::new(folder.join("bin/ptxas")).arg("--version"))?;
+    let found = crate::stand_in::pattern(r"release (\d+)\.(\d+)").captures(&banner);
+    let (_, [major, minor]) = found.context("ptxas gave no version")?.extract();
+    Ok([major.parse()?, minor.parse()?])
+}
+
+/// The `property`, as `nvidia-smi` names it, of this machine's first GPU.
+pub fn ask_driver(property: &str) -> Result<String> {
+    let query = [&format!("--query-gpu={property}"), "--format=csv,noheader"];
+    let answers = process::output(Command::new("nvidia-smi").args(query))?;
+    Ok(answers.lines().next().context("nvidia-smi lists no GPU")?.trim().into())
+}
+
 /// The architecture of this machine's first GPU, such as `sm_90`.
 pub fn gpu_architecture() -> Option<String> {
-    let query = ["--query-gpu=compute_cap", "--format=csv,noheader"];
-    let capabilities = process::output(Command::new("nvidia-smi").args(query)).ok()?;
-    Some(format!("sm_{}", capabilities.lines().next()?.trim().replace('.', "")))
+    Some(format!("sm_{}", ask_driver("compute_cap").ok()?.replace('.', "")))
 }
 
 /// The generation of the GPU with a `name` such as `sm_90`.

@@ -2,10 +2,11 @@
 
 use crate::bitcode::{ARCHIVE, FAT_ARCHIVE, FAT_ARCHIVE_READERS, Vendor};
 use crate::clang::Clang;
-use crate::compile::{Request, joined, local_architecture};
+use crate::compile::{joined, local_architecture};
 use crate::cuda::{self, OLDEST_GENERATION};
+use crate::request::Request;
 use crate::variant::Heap;
-use crate::{process, stand_in};
+use crate::{link_passes, process, stand_in};
 use anyhow::{Result, ensure};
 use std::ffi::OsStr;
 use std::path::Path;
@@ -21,8 +22,8 @@ pub struct Gpus {
 }
 
 impl Gpus {
-    /// Those that `request` names, or else this machine's.
-    pub fn of(request: &Request) -> Result<Self> {
+    /// Those that `request` names, or else this machine's. The preprocessor can do without any.
+    pub fn of(request: &Request) -> Result<Option<Self>> {
         let flags = ["--offload-arch=", "-fopenmp-targets="];
         let arguments = request.arguments.iter().filter_map(|argument| argument.to_str());
         let lists =
@@ -41,9 +42,12 @@ impl Gpus {
                 "warpstack needs sm_{OLDEST_GENERATION} or later, not {name}"
             );
         }
-        // A response file may name the GPU too.
+        // clang is left to report a response file that it cannot read.
         let named = !names.is_empty() || request.value_of("@").is_some();
-        Ok(Self { vendor, names, local: (!named).then(local_architecture).transpose()? })
+        match (!named).then(local_architecture).transpose() {
+            Err(_) if request.only_preprocesses() => Ok(None),
+            local => Ok(Some(Self { vendor, names, local: local? })),
+        }
     }
 
     /// Tells `command`, which is `clang`, of the GPUs and of the runtime installed at `prefix`.
@@ -63,6 +67,9 @@ impl Gpus {
         let per_unit = self.vendor.per_unit_library();
         let flag = format!("--{}-path=", per_unit.replace(".bc", "-bc"));
         command.arg(joined(&flag, folder.join(per_unit)));
+        if !request.links() {
+            return Ok(());
+        }
         // clang asks for the archive by name, but not when it is told to use no vendor's library.
         if FAT_ARCHIVE_READERS.contains(&clang.version) {
             let name = &FAT_ARCHIVE["lib".len()..FAT_ARCHIVE.len() - ".a".len()];
@@ -72,10 +79,11 @@ impl Gpus {
             for_device_link(command, self.vendor, folder.join(ARCHIVE));
         }
         if let Some(level) = request.link_optimisation() {
-            let passes = crate::compile::link_passes(level);
-            match clang.version {
-                19 => _ = command.arg("-Xlinker").arg(format!("--offload-opt=-{passes}")),
-                _ => for_device_link(command, self.vendor, format!("--lto-newpm-{passes}")),
+            let passes = joined("@", link_passes::file(prefix, clang.version, level));
+            if link_passes::run_in_wrapper(clang.version) {
+                command.arg("-Xlinker").arg(passes);
+            } else {
+                for_device_link(command, self.vendor, passes);
             }
         }
         Ok(())

@@ -1,19 +1,32 @@
 //! The `warpstack` command.
 
 use anyhow::Result;
-use clap::{Args, Parser};
-use std::ffi::OsString;
-use std::path::Path;
+use clap::{Args, Parser, ValueEnum};
+use std::ffi::{OsStr, OsString};
+use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use warpstack_cli::clang::{self, Clang};
-use warpstack_cli::compile::{self, Language, Request};
-use warpstack_cli::{process, setup, simulate, stand_in};
+use warpstack_cli::compile::{self, Language};
+use warpstack_cli::installation::{self, Contents};
+use warpstack_cli::request::Request;
+use warpstack_cli::{doctor, flags, process, setup, simulate, stand_in};
 
 const GUIDE: &str = "\
-Example:
-  warpstack cc -O2 --offload-arch=sm_90 app.c -o app
+Getting started:
+  warpstack setup
+  warpstack doctor
+  warpstack cc -O2 app.c -o app                       For this machine's GPU
+  warpstack cc -O2 --offload-arch=sm_90 app.c -o app  For another GPU
+  warpstack cc -O2 --simulate app.c -o app            With no GPU
 
-Flags of cc and c++ (all others go to clang):
+In an existing build, one of:
+  make CC=\"warpstack cc\" CXX=\"warpstack c++\"
+  find_package(warpstack) in CMake, with the target warpstack::warpstack
+  warpstack flags, in a Makefile that runs clang
+  warpstack pkg-config FOLDER, then pkg-config --cflags --libs warpstack
+
+Flags of cc, c++, flags and pkg-config (all others go to clang):
   --simulate             Run the kernels on a simulated GPU, on this machine's cores
   --warpstack-heap=KIND  slab (the default), no-reclaim or vendor
   --warpstack-checked    Check for overruns and bad pops, at a cost in speed
@@ -23,27 +36,68 @@ Environment:
   WARPSTACK_HOST_LIBRARY  The folder of libomptarget, if it is not beside the compiler
   CUDA_HOME               The folder of the CUDA tools";
 
+const FLAGS_EXAMPLE: &str = "\
+In a Makefile:
+  CC     := $(shell warpstack path clang)
+  CFLAGS += $(shell warpstack flags --cflags --offload-arch=sm_90 -O2)
+  LDLIBS += $(shell warpstack flags --libs --offload-arch=sm_90 -O2)";
+
 /// Builds OpenMP offload programs with warpstack as their device runtime.
 #[derive(Parser)]
 #[command(name = "warpstack", version, after_help = GUIDE)]
 enum Action {
     /// Runs clang, with OpenMP offload on and warpstack linked in
+    #[command(disable_help_flag = true)]
     Cc(ClangArguments),
     /// Does the same for C++
-    #[command(name = "c++")]
+    #[command(name = "c++", disable_help_flag = true)]
     Cxx(ClangArguments),
-    /// Installs clang and the CUDA tools for this user, where they are missing
-    Setup,
+    /// Installs clang, the CUDA tools and the runtime for this user, where they are missing
+    Setup(Contents),
+    /// Reports the tools and the GPU, runs a small kernel, and says how to fix what is missing
+    Doctor,
+    /// Prints the flags that cc gives clang, for a build that runs clang itself
+    #[command(after_help = FLAGS_EXAMPLE)]
+    Flags {
+        /// Those for compiling
+        #[arg(long, conflicts_with = "libs")]
+        cflags: bool,
+        /// Those for linking, which also serve a compile and go after the files [default]
+        #[arg(long)]
+        libs: bool,
+        #[command(flatten)]
+        rest: ClangArguments,
+    },
+    /// Writes the same flags as a pkg-config package
+    PkgConfig {
+        /// Where to put warpstack.pc: a folder on PKG_CONFIG_PATH
+        folder: PathBuf,
+        #[command(flatten)]
+        rest: ClangArguments,
+    },
+    /// Prints where something that a build needs is
+    Path { what: Place },
+}
+
+#[derive(Clone, ValueEnum)]
+enum Place {
+    /// The C compiler that cc runs
+    Clang,
+    /// The C++ compiler that goes with it
+    #[value(name = "clang++")]
+    ClangCxx,
+    /// The installation, for CMAKE_PREFIX_PATH
+    Prefix,
 }
 
 #[derive(Args)]
-#[command(disable_help_flag = true)]
 struct ClangArguments {
+    /// Flags for warpstack and clang, such as --offload-arch=sm_90, -O2 or --simulate
     #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
     arguments: Vec<OsString>,
 }
 
-fn set_up() -> Result<()> {
+fn set_up(contents: &Contents) -> Result<()> {
     let clang = match std::env::var_os(clang::CHOICE) {
         Some(_) => Clang::chosen()?,
         None => setup::ensure_clang(&[])?,
@@ -55,7 +109,13 @@ fn set_up() -> Result<()> {
     }
     println!("clang {}: {}", clang.version, clang.path.display());
     println!("CUDA tools: {}", setup::ensure_cuda()?.display());
+    println!("runtime: {}", installation::ensure(contents)?.display());
     Ok(())
+}
+
+/// Prints `text`, which need not be Unicode.
+fn print_line(text: impl AsRef<OsStr>) -> Result<()> {
+    Ok(std::io::stdout().write_all(&[text.as_ref().as_encoded_bytes(), b"\n"].concat())?)
 }
 
 fn run() -> Result<ExitCode> {
@@ -68,12 +128,28 @@ fn run() -> Result<ExitCode> {
     if Path::new(&program).ends_with(simulate::LINKER) {
         return simulate::link(arguments.collect()).map(process::exit_code);
     }
-    let (language, ClangArguments { arguments }) = match Action::parse() {
-        Action::Cc(arguments) => (Language::C, arguments),
-        Action::Cxx(arguments) => (Language::Cxx, arguments),
-        Action::Setup => return set_up().map(|()| ExitCode::SUCCESS),
+    let run_clang = |language, rest: ClangArguments| {
+        compile::run(language, Request::parse(rest.arguments)?).map(process::exit_code)
     };
-    compile::run(language, Request::parse(arguments)?).map(process::exit_code)
+    match Action::parse() {
+        Action::Cc(rest) => return run_clang(Language::C, rest),
+        Action::Cxx(rest) => return run_clang(Language::Cxx, rest),
+        Action::Setup(contents) => set_up(&contents),
+        Action::Doctor => doctor::run(),
+        Action::Flags { cflags, rest, .. } => {
+            let request = Request { only_compiles: cflags, ..Request::parse(rest.arguments)? };
+            print_line(flags::line(&request)?)
+        }
+        Action::PkgConfig { folder, rest } => {
+            flags::write_pkg_config(Request::parse(rest.arguments)?, &folder)
+        }
+        Action::Path { what: Place::Clang } => print_line(Clang::chosen()?.path),
+        Action::Path { what: Place::ClangCxx } => {
+            print_line(Clang::chosen()?.tool("clang++")?.get_program())
+        }
+        Action::Path { what: Place::Prefix } => print_line(installation::find()?),
+    }
+    .map(|()| ExitCode::SUCCESS)
 }
 
 fn main() -> ExitCode {

@@ -4,17 +4,27 @@
 //! and `nvlink`. The stand-ins pass the real GPU on to the real tools, and add the runtime.
 
 use crate::clang::{self, Clang};
-use crate::compile::{
-    FOREIGN_HOST_LIBRARY, Request, host_library_flags, joined, local_architecture,
-};
+use crate::compile::{FOREIGN_HOST_LIBRARY, host_library_flags, joined, local_architecture};
+use crate::request::Request;
 use crate::stand_in::{self, NOMINAL_ARCHITECTURE};
-use crate::{process, setup};
+use crate::{process, response_file, setup};
 use anyhow::{Context, Result};
 use std::ffi::OsString;
 use std::os::unix::fs::symlink;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::{env, fs};
+
+/// The folder of the host library for `clang`, an old one.
+pub fn host_library(clang: &Clang) -> Result<PathBuf> {
+    let installed = setup::llvm_folder(setup::OLD_HOST_LIBRARY)?;
+    clang.host_library().or(clang::host_library_in(&installed)).with_context(|| {
+        format!(
+            "{} has no offload library (libomptarget); run `warpstack setup`",
+            clang.path.display()
+        )
+    })
+}
 
 /// Runs `command`, an old `clang`, with the runtime in `libraries`.
 pub fn run(
@@ -22,7 +32,7 @@ pub fn run(
     clang: &Clang,
     libraries: &Path,
     request: Request,
-    last_arguments: [OsString; 2],
+    last_arguments: Vec<OsString>,
 ) -> Result<ExitStatus> {
     let cuda = request.cuda()?.canonicalize()?;
     let architecture = request.value_of("--offload-arch=").filter(|&name| name != "native");
@@ -58,14 +68,7 @@ pub fn run(
         process::output(empty.arg(inside("empty.bc")))?;
         command.arg(joined("--libomptarget-nvptx-bc-path=", inside("empty.bc")));
     }
-    let installed = setup::llvm_folder(setup::OLD_HOST_LIBRARY)?;
-    let host_library =
-        clang.host_library().or(clang::host_library_in(&installed)).with_context(|| {
-            format!(
-                "{} has no offload library (libomptarget); run `warpstack setup`",
-                clang.path.display()
-            )
-        })?;
+    let host_library = host_library(clang)?;
     command.args(host_library_flags(&host_library)).arg(FOREIGN_HOST_LIBRARY);
     for headers in fs::read_dir(host_library.join("clang")).into_iter().flatten() {
         command.arg("-idirafter").arg(headers?.path().join("include"));
@@ -76,5 +79,5 @@ pub fn run(
             .any(|flag| argument.as_encoded_bytes().starts_with(flag.as_bytes()))
     };
     command.args(request.arguments.iter().filter(|argument| !replaced(argument)));
-    process::status(command.args(last_arguments).arg("-ldl"))
+    response_file::run(command.args(last_arguments).arg("-ldl"))
 }

@@ -1,6 +1,7 @@
 //! Runs other programs, with errors that name them.
 
 use anyhow::{Context, Result, ensure};
+use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitCode, ExitStatus};
 
 fn name(command: &Command) -> String {
@@ -28,7 +29,8 @@ pub fn output(command: &mut Command) -> Result<String> {
     Ok(stdout.into_owned())
 }
 
-/// The exit code that passes a child's on.
+/// The exit code that passes a child's on. A signal gives the code that a shell would show.
 pub fn exit_code(status: ExitStatus) -> ExitCode {
-    status.code().map_or(ExitCode::FAILURE, |code| ExitCode::from(code as u8))
+    let code = status.code().or(status.signal().map(|signal| 128 + signal));
+    code.map_or(ExitCode::FAILURE, |code| ExitCode::from(code as u8))
 }

@@ -1,8 +1,9 @@
 //! Installs missing tools in the user's data folder. It needs no root and changes nothing else.
 
 use crate::clang::{self, Clang, PREFERRED};
-use crate::{cuda, process};
+use crate::{cuda, process, progress};
 use anyhow::{Context, Result};
+use std::ffi::OsString;
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
@@ -37,15 +38,28 @@ pub fn conda_clang_folder(version: u32) -> Result<PathBuf> {
     Ok(tools_folder()?.join(format!("clang-{version}")))
 }
 
-fn announce(what: &str, folder: &Path) {
-    eprintln!("warpstack: installing {what} in {}", folder.display());
+/// Runs `work`, which installs `what` in `folder`, and says so.
+fn installing<T>(what: &str, folder: &Path, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    progress::step(format!("warpstack: installing {what} in {}", folder.display()), work)
+}
+
+/// Moves `whole` to `folder`, so that an interrupted set-up leaves nothing half done there.
+pub fn replace_folder(folder: &Path, whole: &Path) -> Result<()> {
+    if folder.exists() {
+        fs::remove_dir_all(folder)?;
+    }
+    Ok(fs::rename(whole, folder)?)
 }
 
 /// Unpacks Debian `packages`, and those that they need and the system lacks, under a root of their own.
-fn unpack_debian(name: &str, packages: &[String]) -> Result<PathBuf> {
+pub fn unpack_debian(name: &str, packages: &[String]) -> Result<PathBuf> {
     let root = debian_root(name)?;
     which::which("apt-get").context("this system has no apt-get")?;
-    announce(&packages.join(", "), &root);
+    installing(&packages.join(", "), &root, || download_and_unpack(packages, &root))?;
+    Ok(root)
+}
+
+fn download_and_unpack(packages: &[String], root: &Path) -> Result<()> {
     fs::create_dir_all(tools_folder()?)?;
     let work = tempfile::tempdir_in(tools_folder()?)?;
     let [lists, archives, tree] =
@@ -73,12 +87,7 @@ fn unpack_debian(name: &str, packages: &[String]) -> Result<PathBuf> {
             process::output(Command::new("dpkg-deb").arg("-x").arg(package).arg(&tree))?;
         }
     }
-    // The root appears only when it is whole, so an interrupted set-up leaves nothing half done.
-    if root.exists() {
-        fs::remove_dir_all(&root)?;
-    }
-    fs::rename(tree, &root)?;
-    Ok(root)
+    replace_folder(root, &tree)
 }
 
 /// Installs Debian's `packages` of LLVM `version`, in whose names `#` stands for that version.
@@ -143,7 +152,6 @@ pub fn install_conda(folder: &Path, packages: &[&str]) -> Result<bool> {
     else {
         return Ok(false);
     };
-    announce(&packages.join(", "), folder);
     let options = [
         "create",
         "--yes",
@@ -153,7 +161,9 @@ pub fn install_conda(folder: &Path, packages: &[&str]) -> Result<bool> {
         "conda-forge",
         "--prefix",
     ];
-    process::output(Command::new(conda).args(options).arg(folder).args(packages))?;
+    installing(&packages.join(", "), folder, || {
+        process::output(Command::new(conda).args(options).arg(folder).args(packages))
+    })?;
     Ok(true)
 }
 
@@ -187,14 +197,10 @@ fn install_cuda(folder: &Path) -> Result<()> {
     let wheels =
         ["nvcc", "crt", "runtime", "cccl"].map(|part| format!("nvidia-cuda-{part}==13.0.*"));
     let site = tools_folder()?.join("cuda-wheels");
-    announce("NVIDIA's CUDA 13 compiler wheels", &site);
-    process::output(
-        pip()?
-            .args(["install", "--quiet", "--upgrade", "--target"])
-            .arg(&site)
-            .args(wheels)
-            .arg("nvidia-nvvm==13.0.*"),
-    )?;
+    let mut pip = pip()?;
+    pip.args(["install", "--quiet", "--upgrade", "--target"]).arg(&site);
+    pip.args(wheels).arg("nvidia-nvvm==13.0.*");
+    installing("NVIDIA's CUDA 13 compiler wheels", &site, || process::output(&mut pip))?;
     let toolkit = site.join("nvidia/cu13");
     symlink("lib", toolkit.join("lib64"))?;
     Ok(symlink(toolkit, folder)?)
@@ -213,8 +219,13 @@ fn pip() -> Result<Command> {
     let root = unpack_debian("pip", &["python3-pip".into()])?;
     let mut pip = run_with(&which::which("python3").unwrap_or(root.join("usr/bin/python3")));
     pip.env("PYTHONPATH", root.join("usr/lib/python3/dist-packages"));
+    pip.env("LD_LIBRARY_PATH", library_path(&root)?);
+    Ok(pip)
+}
+
+/// The `LD_LIBRARY_PATH` for the programs that [`unpack_debian`] put under `root`.
+pub fn library_path(root: &Path) -> Result<OsString> {
     let libraries = ["usr/lib", "lib"]
         .map(|folder| root.join(folder).join(format!("{}-linux-gnu", std::env::consts::ARCH)));
-    pip.env("LD_LIBRARY_PATH", std::env::join_paths(libraries)?);
-    Ok(pip)
+    Ok(std::env::join_paths(libraries)?)
 }

@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use regex::{Captures, Regex};
 use std::collections::HashSet;
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::{env, fs};
 
@@ -17,6 +17,8 @@ pub const FOLDER: &str = "libexec";
 pub const RUNTIME_PTX: &str = "warpstack.ptx";
 /// The registers that the runtime's functions may use: few enough for a kernel at full occupancy.
 pub const REGISTER_LIMIT: u32 = 32;
+/// The first CUDA that reads PTX 8.8, which can limit a function's registers.
+pub const REGISTER_LIMIT_RELEASE: [u32; 2] = [12, 9];
 /// The GPU that an old clang is told to compile for. All of them know it.
 pub const NOMINAL_ARCHITECTURE: &str = "sm_70";
 
@@ -29,13 +31,17 @@ pub const ARCHITECTURE: &str = "WARPSTACK_STAND_IN_ARCHITECTURE";
 /// The environment variable with the path of [`RUNTIME_PTX`].
 pub const RUNTIME: &str = "WARPSTACK_STAND_IN_RUNTIME";
 
-pub(crate) fn told(variable: &str) -> Result<OsString> {
+fn told(variable: &str) -> Result<OsString> {
     env::var_os(variable).context("only `warpstack cc` may run warpstack under this name")
 }
 
+/// The folder of the real tools.
+fn real_cuda() -> Result<PathBuf> {
+    env::var_os(CUDA).map_or_else(cuda::find, |folder| Ok(folder.into()))
+}
+
 fn real(tool: &str) -> Result<Command> {
-    let folder = env::var_os(CUDA).map_or_else(cuda::find, |folder| Ok(folder.into()))?;
-    Ok(Command::new(folder.join("bin").join(tool)))
+    Ok(Command::new(real_cuda()?.join("bin").join(tool)))
 }
 
 /// Acts as `tool`, one of [`TOOLS`].
@@ -54,7 +60,7 @@ pub fn run(tool: &str, arguments: Vec<OsString>) -> Result<ExitStatus> {
                 }
                 None => limit_registers(
                     &crate::unread_state::remove(&program),
-                    knows_register_limits()?,
+                    cuda::release(&real_cuda()?)? >= REGISTER_LIMIT_RELEASE,
                 ),
             };
             let copy = work.path().join("adjusted.ptx");
@@ -84,12 +90,6 @@ pub fn run(tool: &str, arguments: Vec<OsString>) -> Result<ExitStatus> {
 
 pub(crate) fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
-}
-
-/// Whether the real `ptxas` reads PTX 8.8, the first that can limit a function's registers.
-fn knows_register_limits() -> Result<bool> {
-    let banner = process::output(real("ptxas")?.arg("--version"))?;
-    Ok(pattern(r"release (12\.9|1[3-9]\.|[2-9]\d\.)").is_match(&banner))
 }
 
 /// Holds the runtime's functions in `program` to [`REGISTER_LIMIT`], if `ptxas` is `able` to.

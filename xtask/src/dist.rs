@@ -11,8 +11,11 @@ use std::process::Command;
 use warpstack_cli::bitcode::Vendor;
 use warpstack_cli::clang::{CURRENT, Clang, PREFERRED};
 use warpstack_cli::process::run;
+use warpstack_cli::progress::{self, step};
 use warpstack_cli::variant::{Heap, Variant};
-use warpstack_cli::{setup, stand_in};
+use warpstack_cli::{link_passes, setup, stand_in};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// The functions that `include/warpstack.h` declares.
 pub fn header_entries() -> Result<Vec<String>> {
@@ -50,19 +53,35 @@ pub fn write_trimmed_library(
     run(clang.tool("llvm-ar")?.arg("rcs").arg(library).arg(object))
 }
 
+/// Writes what `find_package(warpstack)` reads to the installation at `dist`.
+fn write_cmake_package(dist: &Path) -> Result<()> {
+    let folder = dist.join("lib/cmake/warpstack");
+    fs::create_dir_all(&folder)?;
+    for name in ["warpstack-config.cmake", "warpstack-config-version.cmake"] {
+        let text = fs::read_to_string(workspace::root().join("cli/cmake").join(name))?;
+        fs::write(folder.join(name), text.replace("@VERSION@", VERSION))?;
+    }
+    Ok(())
+}
+
 /// Writes each of `variants` as `tools` compile it, and passes its folder and bitcode to `more`.
 fn write_runtimes(
     tools: &Toolchain,
     variants: &[Variant],
     more: impl Fn(&Build, &Path, &Path) -> Result<()> + Sync + Send,
 ) -> Result<()> {
+    let what = format!("compiling the runtime for {}", tools.vendor.triple());
+    let progress = progress::counter(what, variants.len() + 1);
     let math = tools.math()?;
+    progress.inc(1);
     crate::parallel::map(variants, |&variant| {
         let libraries = variant.libraries(&workspace::dist());
         let folder = tools.vendor.folder(&libraries, tools.clang.version);
         fs::create_dir_all(&folder)?;
         let build = Build::new(tools, variant)?;
-        more(&build, &folder, &build.write_openmp_libraries(&folder, &math)?)
+        more(&build, &folder, &build.write_openmp_libraries(&folder, &math)?)?;
+        progress.inc(1);
+        Ok(())
     })
     .map(drop)
 }
@@ -82,7 +101,6 @@ pub fn add_for_clang(version: u32, variants: &[Variant]) -> Result<()> {
 
 /// Adds to the installation those of `variants` that AMD GPUs can run.
 pub fn add_for_amd(variants: &[Variant]) -> Result<()> {
-    eprintln!("adding the runtime for AMD GPUs");
     let tools = Toolchain::new(setup::ensure_clang(&device::TOOLS)?, Vendor::Amd)?;
     let variants = variants.iter().copied().filter(|variant| variant.heap != Heap::Vendor);
     write_runtimes(&tools, &Vec::from_iter(variants), |_, _, _| Ok(()))
@@ -90,6 +108,11 @@ pub fn add_for_amd(variants: &[Variant]) -> Result<()> {
 
 /// Builds the installation with `variants` of the runtime.
 pub fn build(variants: &[Variant]) -> Result<()> {
+    build_around(None, variants)
+}
+
+/// Does the same, with `command` as its `warpstack` if that is built already.
+pub fn build_around(command: Option<&Path>, variants: &[Variant]) -> Result<()> {
     let clang = setup::ensure_clang(&device::TOOLS)?;
     let tools = Toolchain::new(clang.clone(), Vendor::Nvidia)?;
     let cuda = setup::ensure_cuda()?;
@@ -101,18 +124,38 @@ pub fn build(variants: &[Variant]) -> Result<()> {
     for folder in ["bin", "include", "lib"] {
         fs::create_dir_all(dist.join(folder))?;
     }
-    run(cargo().args(["build", "--quiet", "--release", "--package", "warpstack-cli"]))?;
-    fs::copy(release.join("warpstack"), dist.join("bin/warpstack"))?;
+    if command.is_none() {
+        let mut build = cargo();
+        build.args(["build", "--quiet", "--release", "--package", "warpstack-cli"]);
+        step("compiling the command", || run(build.arg("--no-default-features")))?;
+    }
+    fs::copy(command.unwrap_or(&release.join("warpstack")), dist.join("bin/warpstack"))?;
     let stand_ins = dist.join(stand_in::FOLDER).join("bin");
     fs::create_dir_all(&stand_ins)?;
     for tool in stand_in::TOOLS {
         std::os::unix::fs::symlink("../../bin/warpstack", stand_ins.join(tool))?;
     }
-    write_host_library(&clang, &dist.join("lib/libwarpstack.a"))?;
+    link_passes::install(&dist)?;
+    write_cmake_package(&dist)?;
+    fs::copy(workspace::root().join("LICENSE"), dist.join("LICENSE"))?;
+    step("compiling the runtime for the host", || {
+        write_host_library(&clang, &dist.join("lib/libwarpstack.a"))
+    })?;
     fs::copy(workspace::root().join("include/warpstack.h"), dist.join("include/warpstack.h"))?;
     write_runtimes(&tools, variants, |build, libraries, runtime| {
         build.write_old_clang_library(libraries, runtime)?;
         build.write_header_libraries(libraries, &cuda)
     })?;
-    crate::simulator::install(&clang, &dist, variants)
+    step("compiling the simulator", || crate::simulator::install(&clang, &dist, variants))
+}
+
+/// Writes the installation as one file, which works wherever it is unpacked.
+pub fn write_archive() -> Result<()> {
+    let name = format!("warpstack-{VERSION}-{}-linux", std::env::consts::ARCH);
+    let archive = workspace::target().join(format!("{name}.tar.gz"));
+    let mut tar = Command::new("tar");
+    tar.args(["--create", "--gzip", "--owner=0", "--group=0", "--sort=name"]);
+    tar.arg(format!("--transform=s/^dist/{name}/")).arg("--file").arg(&archive);
+    tar.current_dir(workspace::target()).arg("dist");
+    step(format!("writing {}", archive.display()), || run(&mut tar))
 }

@@ -20,29 +20,24 @@ mod toolchain;
 mod workspace;
 
 use anyhow::{Result, ensure};
-use clap::builder::TypedValueParser;
 use clap::{Args, Parser};
 use programs::Programs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
-use warpstack_cli::clang::CURRENT;
+use warpstack_cli::installation::{Contents, current_clang};
 use warpstack_cli::variant::Variant;
 use warpstack_cli::{cuda, process};
 
 #[derive(Parser)]
 #[command(name = "cargo xtask")]
 enum Task {
-    /// Writes the command, the libraries and the header to target/dist
+    /// Writes the command, the libraries and the header to target/dist, and an archive of them
     Dist {
-        /// Also builds the runtime for these compilers, of which 19 to 21 need Rust 1.85
-        #[arg(long, value_name = "VERSION", value_delimiter = ',', value_parser = current_clang())]
-        clang: Vec<u32>,
-        /// Also builds the runtime for AMD GPUs
-        #[arg(long)]
-        amd: bool,
-        /// Only builds the runtime that a link gets without warpstack's flags
-        #[arg(long)]
-        default_only: bool,
+        #[command(flatten)]
+        contents: Contents,
+        /// Takes this program as the command, and writes no archive. `warpstack setup` gives it.
+        #[arg(long, hide = true)]
+        command: Option<PathBuf>,
     },
     /// Builds an OpenMP example and runs it on the GPU, or on the simulator if there is none
     Demo,
@@ -68,10 +63,6 @@ enum Task {
         #[arg(long, value_name = "HEADER")]
         adapter: Vec<PathBuf>,
     },
-}
-
-fn current_clang() -> impl TypedValueParser<Value = u32> {
-    clap::value_parser!(u32).range(i64::from(*CURRENT.start())..=i64::from(*CURRENT.end()))
 }
 
 #[derive(Args)]
@@ -132,11 +123,14 @@ fn run() -> Result<()> {
     }
     let every_variant: Vec<_> = Variant::all().collect();
     match Task::parse() {
-        Task::Dist { clang, amd, default_only } => {
+        Task::Dist { contents: Contents { clang, amd, default_only }, command } => {
             let variants = if default_only { &[Variant::default()] } else { &every_variant[..] };
-            dist::build(variants)?;
+            dist::build_around(command.as_deref(), variants)?;
             clang.into_iter().try_for_each(|version| dist::add_for_clang(version, variants))?;
-            if amd { dist::add_for_amd(variants) } else { Ok(()) }
+            if amd {
+                dist::add_for_amd(variants)?;
+            }
+            if command.is_none() { dist::write_archive() } else { Ok(()) }
         }
         Task::Demo => demo(),
         Task::Test { target, old_clangs, clangs, all_links } => {
@@ -145,6 +139,7 @@ fn run() -> Result<()> {
                 dist::add_for_amd(&[Variant::default()])?;
             }
             if target.pack.is_none() && target.filters.is_empty() {
+                dist::write_archive()?;
                 checks::run()?;
             }
             if target.pack.is_none() {

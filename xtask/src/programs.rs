@@ -9,7 +9,7 @@ use std::process::Command;
 use warpstack_cli::clang::{self, Clang};
 use warpstack_cli::compile::joined;
 use warpstack_cli::variant::Variant;
-use warpstack_cli::{cuda, process, setup, stand_in};
+use warpstack_cli::{cuda, process, progress, setup, stand_in};
 
 /// The files of `folder`, in the checkout, that are C or C++ programs.
 pub fn sources_in(folder: &str) -> Result<Vec<PathBuf>> {
@@ -182,12 +182,13 @@ impl Programs {
             |name: &str| filters.is_empty() || filters.iter().any(|filter| name.contains(filter));
         self.builds.retain(|(name, _)| wanted(name));
         self.runs.retain(|run| wanted(&run.program));
-        eprintln!(
+        let what = format!(
             "building {} programs for {} in {}",
             self.builds.len(),
             if self.simulated { "the simulator" } else { &self.architecture },
             self.folder.display()
         );
+        let progress = progress::counter(what, self.builds.len());
         let builds: Vec<_> =
             self.builds.into_iter().map(|(_, commands)| std::sync::Mutex::new(commands)).collect();
         crate::parallel::map(&builds, |commands| {
@@ -196,6 +197,7 @@ impl Programs {
                 .expect("each build is locked once")
                 .iter_mut()
                 .try_for_each(|command| process::output(command).map(drop))
+                .inspect(|()| progress.inc(1))
         })?;
         Ok(self.runs)
     }

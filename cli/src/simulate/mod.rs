@@ -9,13 +9,15 @@ mod refusal;
 mod retarget;
 
 use crate::clang::{self, Clang};
-use crate::compile::{Request, joined, required_host_library};
+use crate::compile::joined;
+use crate::process;
+use crate::request::Request;
 use crate::variant::Heap;
-use crate::{process, stand_in};
 use anyhow::{Context, Result, ensure};
 use module::Module;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus};
 
@@ -40,11 +42,11 @@ const GPU: &str = "--offload-arch=";
 const DEFAULT_GPU: &str = "sm_90";
 /// Without the CUDA tools, clang assumes a PTX too old for its GPUs.
 const PTX: &str = "--cuda-feature=+ptx88";
-/// The environment variable with the path of the chosen variant's [`IMAGE_LIBRARY`].
-const RUNTIME: &str = "WARPSTACK_STAND_IN_SIMULATOR";
+/// The options that tell the stand-in the paths of clang and of the variant's [`IMAGE_LIBRARY`].
+const OWN_OPTIONS: [&str; 2] = ["--simulator-clang=", "--simulator-library="];
 
-/// Fails unless `clang` can build what `request` asks for, for the simulator.
-fn check_request(clang: &Clang, request: &Request) -> Result<()> {
+/// Fails unless `clang` can build for the simulator.
+pub fn check_compiler(clang: &Clang) -> Result<()> {
     ensure!(SUPPORTED, "{FLAG} works only on x86-64 Linux");
     ensure!(
         clang.version == clang::PREFERRED,
@@ -52,6 +54,11 @@ fn check_request(clang: &Clang, request: &Request) -> Result<()> {
         clang::PREFERRED,
         clang.version
     );
+    Ok(())
+}
+
+/// Fails unless the simulator can run what `request` asks for.
+fn check_request(request: &Request) -> Result<()> {
     ensure!(
         request.variant.heap != Heap::Vendor,
         "{FLAG} cannot use --warpstack-heap=vendor, because NVIDIA's malloc runs only on a GPU"
@@ -66,34 +73,49 @@ fn check_request(clang: &Clang, request: &Request) -> Result<()> {
     Ok(())
 }
 
-/// Runs `command`, which is `clang`, to build for the simulator with the installation at `prefix`.
-pub fn compile(
-    mut command: Command,
+/// Tells `command`, which is `clang`, to build for the simulator with the installation at `prefix`.
+pub fn add_flags(
+    command: &mut Command,
     clang: &Clang,
     prefix: &Path,
-    request: Request,
-    host_entries: [OsString; 2],
-) -> Result<ExitStatus> {
-    check_request(clang, &request)?;
-    command.env(clang::CHOICE, &clang.path);
-    command.env(RUNTIME, request.variant.libraries(prefix).join(IMAGE_LIBRARY));
-    if [GPU, "-Xopenmp-target", "@"].iter().all(|flag| request.value_of(flag).is_none()) {
+    request: &Request,
+) -> Result<()> {
+    check_request(request)?;
+    if [GPU, "-Xopenmp-target"].iter().all(|flag| request.value_of(flag).is_none()) {
         command.arg(joined(GPU, DEFAULT_GPU));
     }
-    // These come after the user's flags: without LTO, kernels would become the GPU's machine code.
-    command.args(request.arguments).args(["--start-no-unused-arguments", "-foffload-lto"]);
-    command.args(["-nogpulib", PTX]);
+    command.args(["-foffload-lto", "-nogpulib", PTX]);
+    if !request.links() {
+        return Ok(());
+    }
     for flag in [PTX.into(), joined("-B", prefix.join(LINKER_FOLDER))] {
         command.arg("-Xlinker").arg(joined("--device-compiler=", flag));
     }
+    let library = request.variant.libraries(prefix).join(IMAGE_LIBRARY);
+    ensure!(
+        library.exists(),
+        "{} is missing; build it with `{}`",
+        library.display(),
+        crate::installation::builder()
+    );
+    for (option, path) in OWN_OPTIONS.into_iter().zip([&clang.path, &library]) {
+        command.arg("-Xoffload-linker").arg(joined(option, path));
+    }
     command.arg(format!("-Wl,--wrap={LAUNCH}")).arg("-Xlinker").arg(prefix.join(HOST_LIBRARY));
-    command.args(host_entries).args(required_host_library(clang)?);
-    process::status(command.arg("--end-no-unused-arguments"))
+    Ok(())
 }
 
 /// Acts as [`LINKER`].
-pub fn link(arguments: Vec<OsString>) -> Result<ExitStatus> {
-    let (runtime, clang) = (stand_in::told(RUNTIME)?, Clang::chosen()?);
+pub fn link(mut arguments: Vec<OsString>) -> Result<ExitStatus> {
+    let [clang, runtime] = OWN_OPTIONS.map(|option| {
+        let value = |word: &OsString| {
+            Some(OsStr::from_bytes(word.as_bytes().strip_prefix(option.as_bytes())?).to_owned())
+        };
+        let found = arguments.iter().find_map(value);
+        arguments.retain(|word| value(word).is_none());
+        found.context("only a link with warpstack's flags may run warpstack under this name")
+    });
+    let (clang, runtime) = (Clang::at(clang?.into())?, runtime?);
     let image = arguments.iter().skip_while(|&argument| argument != "-o").nth(1);
     let image = image.context("the device link has no output")?;
     arguments.iter().map(Path::new).try_for_each(refusal::check_input)?;

@@ -1,20 +1,8 @@
 //! The `warpstack` command, as a user meets it.
 
-use crate::{Project, checkout, dist, output};
+use crate::{Project, assert_refuses, checkout, dist, output};
 use std::fs;
 use std::process::Command;
-
-/// Runs `command`, which must fail and name `cause`.
-#[track_caller]
-fn assert_refuses(command: &mut Command, cause: &str) {
-    let output = command.output().unwrap();
-    let message = String::from_utf8_lossy(&output.stderr);
-    assert!(
-        output.status.code() == Some(1) && message.contains(cause),
-        "{}: {message}",
-        output.status
-    );
-}
 
 #[test]
 fn bad_input_is_refused_by_name() {
@@ -67,10 +55,7 @@ fn compilers_that_cannot_be_served_are_refused_with_a_remedy() {
             fs::create_dir_all(project.path(file).parent().unwrap()).unwrap();
             output(Command::new("cp").arg(dist(file)).arg(project.path(file)));
         }
-        let script =
-            project.write("script", &format!("#!/bin/sh\necho clang version {version}.1\n"));
-        // Another program writes what is run: this one's other threads would hold the file open.
-        output(Command::new("install").arg(script).arg(project.path("bin/clang")));
+        project.script("bin/clang", &format!("echo clang version {version}.1"));
         let mut command = Command::new(project.path("bin/warpstack"));
         command.args(["cc", "a.c", &format!("--offload-arch={gpu}")]);
         assert_refuses(command.env("WARPSTACK_CLANG", project.path("bin/clang")), remedy);

@@ -1,12 +1,18 @@
 //! Tests of `target/dist`, which `cargo xtask test` builds first. They need no GPU.
 
 mod amd;
+mod archive;
+mod build_systems;
+mod cargo_install;
 mod command;
+mod doctor;
 mod header;
+mod like_clang;
 mod linked_image;
 mod math;
 mod optimised_kernels;
 mod shipped_code;
+mod tools;
 
 use std::ffi::OsStr;
 use std::fs;
@@ -22,6 +28,9 @@ const PLAIN_LOOP: &str = "void scale(int n, float *x) {
 }
 int main(void) {}";
 
+/// What `examples/escaping_local.c` prints.
+const EXAMPLE_OUTPUT: &str = "total 22875 on the device, 22875 on the host\n";
+
 fn checkout(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
 }
@@ -34,6 +43,18 @@ fn dist(path: &str) -> PathBuf {
 
 fn output(command: &mut Command) -> String {
     process::output(command).unwrap()
+}
+
+/// Runs `command`, which must fail and name `cause`.
+#[track_caller]
+fn assert_refuses(command: &mut Command, cause: &str) {
+    let output = command.output().unwrap();
+    let message = String::from_utf8_lossy(&output.stderr);
+    assert!(
+        output.status.code() == Some(1) && message.contains(cause),
+        "{}: {message}",
+        output.status
+    );
 }
 
 fn llvm(tool: &str) -> Command {
@@ -54,6 +75,14 @@ impl Project {
 
     fn write(&self, name: &str, text: &str) -> PathBuf {
         fs::write(self.path(name), text).unwrap();
+        self.path(name)
+    }
+
+    /// Writes a program that runs the shell's `commands`.
+    fn script(&self, name: &str, commands: &str) -> PathBuf {
+        let text = self.write("script", &format!("#!/bin/sh\n{commands}\n"));
+        // Another program writes what is run: this one's other threads would hold the file open.
+        output(Command::new("install").arg(text).arg(self.path(name)));
         self.path(name)
     }
 
