@@ -1,6 +1,7 @@
 //! Builds, tests and benchmarks warpstack. Each task first installs the tools that it lacks.
 
 mod bench;
+mod chart;
 mod checks;
 mod compiler_tests;
 mod construct_bench;
@@ -55,7 +56,7 @@ enum Task {
         #[arg(long)]
         all_links: bool,
     },
-    /// Times warpstack beside LLVM's runtime and other allocators, and prints the tables
+    /// Times warpstack beside LLVM's runtime and other allocators, and writes tables and charts
     Bench {
         #[command(flatten)]
         target: Target,

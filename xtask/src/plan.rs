@@ -1,5 +1,6 @@
 //! Programs to run on a GPU, and running them, here or on the host that they were packed for.
 
+use crate::report::{self, Report};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use std::fs::{self, File};
@@ -7,7 +8,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 use wait_timeout::ChildExt;
-use warpstack_cli::process;
+use warpstack_cli::{process, progress};
 
 /// The name of this program's copy in a pack.
 pub const RUNNER: &str = "run";
@@ -93,7 +94,8 @@ impl Run {
 
 /// Runs the `runs` whose labels contain one of `filters`, with their programs in `folder`.
 ///
-/// Tests run several at a time, and report as they end. Measurements run alone, and end in tables.
+/// Tests run several at a time, and report as they end. Measurements run alone, and end in tables,
+/// which also go to `results` in `folder`.
 pub fn execute(folder: &Path, mut runs: Vec<Run>, filters: &[String]) -> Result<()> {
     runs.retain(|run| {
         filters.is_empty() || filters.iter().any(|filter| run.label().contains(filter))
@@ -106,12 +108,18 @@ pub fn execute(folder: &Path, mut runs: Vec<Run>, filters: &[String]) -> Result<
     if !tests.is_empty() {
         println!("device test result: {} passed; {failed} failed", tests.len() - failed);
     }
-    let mut report = crate::report::Report::default();
-    for (index, run) in measurements.iter().enumerate() {
-        eprint!("\rmeasuring {} of {}", index + 1, measurements.len());
-        report.add(run, &run.execute(folder)?);
+    let mut report = Report::default();
+    if !measurements.is_empty() {
+        let progress =
+            progress::counter(format!("measuring {} runs", measurements.len()), measurements.len());
+        for run in progress.wrap_iter(measurements.iter()) {
+            report.add(run, &run.execute(folder)?);
+        }
+        print!("{report}");
+        let results = folder.join("results");
+        report.write(&results).with_context(|| format!("cannot write {}", results.display()))?;
+        println!("\nwrote {} and its charts", results.join(report::PAGE).display());
     }
-    print!("{report}");
     ensure!(failed == 0 && report.subjects_are_right(), "warpstack gave a wrong result");
     Ok(())
 }

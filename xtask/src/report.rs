@@ -1,9 +1,15 @@
-//! Turns the lines `NAME ok|FAIL unit=FIGURE` that benchmarks print into Markdown tables.
+//! Turns the lines `NAME ok|FAIL unit=FIGURE` that benchmarks print into tables and charts.
 
+use crate::chart::{Chart, Mark};
 use crate::plan::{Outcome, Purpose, Run};
+use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
-use std::fmt;
+use std::path::Path;
+use std::{fmt, fs};
+
+/// The file of all the tables, beside their charts.
+pub const PAGE: &str = "tables.md";
 
 /// What a column's figures are to the comparison.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -39,6 +45,16 @@ fn rounded(figure: f64) -> String {
     format!("{figure:.decimals$}")
 }
 
+impl fmt::Display for Cell {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match *self {
+            Cell::Right(figure) => out.write_str(&rounded(figure)),
+            Cell::Wrong(figure) => write!(out, "wrong ({})", rounded(figure)),
+            Cell::Failed(how) => out.write_str(how),
+        }
+    }
+}
+
 #[derive(Default)]
 struct Table {
     columns: IndexSet<(String, Role)>,
@@ -54,6 +70,24 @@ impl Table {
         row.iter()
             .filter(move |&(&column, _)| self.columns[column].1 == role)
             .map(|(_, &cell)| cell)
+    }
+
+    fn chart<'a>(&'a self, title: &'a str) -> Chart<'a> {
+        let mark = |series, cell: Cell| Mark {
+            series,
+            figure: match cell {
+                Cell::Right(figure) | Cell::Wrong(figure) => Some(figure),
+                Cell::Failed(_) => None,
+            },
+            label: cell.to_string(),
+            is_right: matches!(cell, Cell::Right(_)),
+        };
+        let rows = self.rows.iter().map(|(name, row)| {
+            let series = 0..self.columns.len();
+            (&**name, series.filter_map(|index| Some(mark(index, *row.get(&index)?))).collect())
+        });
+        let series = self.columns.iter().map(|(heading, _)| &**heading).collect();
+        Chart { title, series, rows: rows.collect() }
     }
 
     /// The best rival's time over the subject's. A rival's wrong result counts only if none is right.
@@ -79,12 +113,7 @@ impl fmt::Display for Table {
         writeln!(out, "| | {} |\n|---|{}", headings.join(" | "), "--:|".repeat(headings.len()))?;
         for (name, row) in &self.rows {
             let mut cells: Vec<_> = (0..self.columns.len())
-                .map(|column| match row.get(&column) {
-                    Some(&Cell::Right(figure)) => rounded(figure),
-                    Some(&Cell::Wrong(figure)) => format!("wrong ({})", rounded(figure)),
-                    Some(&Cell::Failed(how)) => how.into(),
-                    None => String::new(),
-                })
+                .map(|column| row.get(&column).map_or(String::new(), Cell::to_string))
                 .collect();
             cells.extend(
                 (!leads.is_empty())
@@ -131,6 +160,20 @@ impl Report {
         }
     }
 
+    /// Writes [`PAGE`] to `folder`, with a chart for each table.
+    pub fn write(&self, folder: &Path) -> Result<()> {
+        fs::create_dir_all(folder)?;
+        let mut sections = Vec::new();
+        for (title, table) in &self.0 {
+            let plain = title.replace('µ', "u").to_lowercase();
+            let words = plain.split(|letter: char| !letter.is_ascii_alphanumeric());
+            let file = Vec::from_iter(words.filter(|word| !word.is_empty())).join("-") + ".svg";
+            fs::write(folder.join(&file), table.chart(title).to_svg()?)?;
+            sections.push(format!("### {title}\n\n![{title}]({file})\n\n{table}"));
+        }
+        Ok(fs::write(folder.join(PAGE), sections.join("\n"))?)
+    }
+
     /// Whether every run of a subject ended with the right result.
     pub fn subjects_are_right(&self) -> bool {
         let right = |table: &Table, row| {
@@ -146,8 +189,8 @@ impl fmt::Display for Report {
     }
 }
 
-#[test]
-fn the_lead_is_over_the_best_rival_that_is_right() {
+#[cfg(test)]
+fn sample() -> Report {
     let mut report = Report::default();
     let runs = [
         ("ours", Role::Subject, Some(true), "a ok ms=0.5\nb ok ms=2"),
@@ -156,13 +199,38 @@ fn the_lead_is_over_the_best_rival_that_is_right() {
         ("stuck", Role::Rival, None, ""),
     ];
     for (heading, role, succeeded, output) in runs {
-        let column = Column { table: "T".into(), heading: heading.into(), role, row: "a".into() };
+        let column =
+            Column { table: "A & B (µs)".into(), heading: heading.into(), role, row: "a".into() };
         report.add(
             &Run::new("program", Purpose::Measures(column)),
             &Outcome { succeeded, output: output.into() },
         );
     }
+    report
+}
+
+#[test]
+fn the_lead_is_over_the_best_rival_that_is_right() {
+    let report = sample();
     let text = report.to_string();
     assert!(text.contains("| a | 0.500 | 4.00 | wrong (1.00) | too slow | 8.00× |"), "{text}");
     assert!(text.ends_with("Geometric mean of the lead: 4.00×\n") && report.subjects_are_right());
+}
+
+#[test]
+fn a_written_table_has_a_chart_with_each_figure_on_a_logarithmic_axis() {
+    let folder = tempfile::tempdir().unwrap();
+    sample().write(folder.path()).unwrap();
+    let read = |name| fs::read_to_string(folder.path().join(name)).unwrap();
+    assert!(read(PAGE).contains("![A & B (µs)](a-b-us.svg)\n\n| | ours | slow |"));
+    let chart = read("a-b-us.svg");
+    for label in ["A &amp; B", "stuck", "0.500", "wrong (1.00)", "too slow"] {
+        assert!(chart.contains(label), "{label}");
+    }
+    let dot = regex::Regex::new(r#"<circle cx="(\d+)""#).unwrap();
+    let places: Vec<i32> = dot.captures_iter(&chart).map(|at| at[1].parse().unwrap()).collect();
+    let [.., half, four, one, two, _] = places[..] else { panic!("{places:?}") };
+    for doubling in [two - one, four - two] {
+        assert!(doubling > 10 && (doubling - (one - half)).abs() <= 1, "{places:?}");
+    }
 }
