@@ -6,7 +6,11 @@ use crate::workspace::cargo;
 use anyhow::Result;
 use warpstack_cli::bitcode::Vendor;
 use warpstack_cli::process;
+use warpstack_cli::progress::step;
 use warpstack_cli::variant::Variant;
+
+/// The crates that a registry could hold.
+const PUBLISHED: [&str; 4] = ["warpstack", "warpstack-cli", "warpstack-device", "warpstack-sim"];
 
 /// Runs them all. `target/dist` has been built.
 pub fn run() -> Result<()> {
@@ -42,6 +46,11 @@ pub fn run() -> Result<()> {
             .args(["doc", "--quiet", "--workspace", "--no-deps"])
             .env("RUSTDOCFLAGS", "-D warnings"),
     )?;
+    let mut package = cargo();
+    package.args(["package", "--quiet", "--allow-dirty"]);
+    step("packaging the crates", || {
+        process::run(package.args(PUBLISHED.map(|name| format!("--package={name}"))))
+    })?;
     process::run(cargo().args(["test", "--workspace"]))?;
     for feature in ["no-reclaim", "checked"] {
         process::run(cargo().args(["test", "--test", "simulated", "--features", feature]))?;
