@@ -69,13 +69,13 @@ pub fn find() -> Result<PathBuf> {
 
 /// The command that builds this program's installation.
 pub fn builder() -> &'static str {
-    if around_this_program().is_some() { "cargo xtask dist" } else { "warpstack setup" }
+    if SOURCE.is_empty() { "cargo xtask dist" } else { "warpstack setup" }
 }
 
 /// The installation, built first if it is missing or may lack some of `contents`.
 pub fn ensure(contents: &Contents) -> Result<PathBuf> {
     let usual = *contents == Contents::default();
-    if let Some(prefix) = around_this_program() {
+    if let Some(prefix) = around_this_program().filter(|_| SOURCE.is_empty()) {
         ensure!(
             usual,
             "{} is already built; give that option to `{}`",

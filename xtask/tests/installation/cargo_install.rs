@@ -30,7 +30,9 @@ fn an_installed_command_builds_its_runtime_and_runs_a_program_without_the_checko
     let shell = |script| {
         let mut shell = tools::shell(&cargo_home.join("bin"), &project.path(""), script);
         shell.env("CARGO_HOME", &cargo_home).env("XDG_DATA_HOME", &data);
-        shell.env_remove("CARGO_TARGET_DIR");
+        // The two builds then compile the libraries that they share only once.
+        shell.env("CARGO_BUILD_BUILD_DIR", project.path("build")).env("CARGO_INCREMENTAL", "0");
+        shell.env("CARGO_PROFILE_DEV_DEBUG", "false").env_remove("CARGO_TARGET_DIR");
         shell
     };
     let install = r#"
@@ -39,7 +41,7 @@ fn an_installed_command_builds_its_runtime_and_runs_a_program_without_the_checko
         git -C repository -c user.name=test -c user.email=test commit --quiet --no-gpg-sign -m test
         cargo install --debug --locked --git "file://$PWD/repository" warpstack-cli
         rm -rf repository cargo/git"#;
-    output(shell(install).arg(checkout("")).env("CARGO_PROFILE_DEV_DEBUG", "false"));
+    output(shell(install).arg(checkout("")));
     crate::assert_refuses(&mut shell("warpstack cc --simulate app.c"), "Run `warpstack setup`");
     output(&mut shell("warpstack setup --default-only"));
     output(&mut shell("warpstack cc -O2 --offload-arch=sm_90 app.c -o for-gpu"));
