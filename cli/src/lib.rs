@@ -9,6 +9,7 @@ pub mod flags;
 pub mod gpus;
 pub mod hardware_stack;
 pub mod installation;
+mod library_search;
 pub mod link_passes;
 pub mod old_clang;
 pub mod process;

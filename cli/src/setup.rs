@@ -1,7 +1,7 @@
 //! Installs missing tools in the user's data folder. It needs no root and changes nothing else.
 
 use crate::clang::{self, Clang, PREFERRED};
-use crate::{cuda, process, progress};
+use crate::{cuda, library_search, process, progress};
 use anyhow::{Context, Result};
 use std::ffi::OsString;
 use std::fs;
@@ -97,16 +97,8 @@ pub fn install_llvm(version: u32, packages: &[&str]) -> Result<PathBuf> {
     let root = unpack_debian(&format!("llvm-{version}"), &packages).with_context(|| {
         format!("cannot install {}; install them yourself", packages.join(", "))
     })?;
-    // LLVM's programs look for shared libraries in their own `lib`, and not in this root's.
     let folder = llvm_folder(version)?;
-    let shared = root.join(format!("usr/lib/{}-linux-gnu", std::env::consts::ARCH));
-    for library in fs::read_dir(shared)? {
-        let library = library?;
-        let link = folder.join("lib").join(library.file_name());
-        if link.symlink_metadata().is_err() {
-            symlink(library.path(), link)?;
-        }
-    }
+    library_search::extend(&folder, &library_folders(&root))?;
     Ok(folder)
 }
 
@@ -225,7 +217,10 @@ fn pip() -> Result<Command> {
 
 /// The `LD_LIBRARY_PATH` for the programs that [`unpack_debian`] put under `root`.
 pub fn library_path(root: &Path) -> Result<OsString> {
-    let libraries = ["usr/lib", "lib"]
-        .map(|folder| root.join(folder).join(format!("{}-linux-gnu", std::env::consts::ARCH)));
-    Ok(std::env::join_paths(libraries)?)
+    Ok(std::env::join_paths(library_folders(root))?)
+}
+
+fn library_folders(root: &Path) -> [PathBuf; 2] {
+    ["usr/lib", "lib"]
+        .map(|folder| root.join(folder).join(format!("{}-linux-gnu", std::env::consts::ARCH)))
 }
