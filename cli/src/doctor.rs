@@ -43,6 +43,15 @@ fn host_library(clang: &Clang) -> Result<String> {
         .map(shown)
 }
 
+/// Reports whether `clang` finds a C++ library. C programs need none.
+fn check_cxx_library(clang: &Clang) {
+    let probe = ["-xc++", "-fsyntax-only", "-include", "cstdlib", "/dev/null"];
+    match process::output(Command::new(&clang.path).args(probe)) {
+        Ok(_) => Findings::print("ok", "C++ library", "clang finds its headers"),
+        Err(_) => Findings::print("none", "C++ library", "to build C++, install your system's g++"),
+    }
+}
+
 fn cuda_tools() -> Result<String> {
     let folder = cuda::find()?;
     let release = cuda::release(&folder)?;
@@ -115,6 +124,7 @@ pub fn run() -> Result<()> {
     findings.check("clang", clang.as_ref().map(describe).map_err(|error| anyhow!("{error:#}")));
     if let Ok(clang) = &clang {
         findings.check("host library", host_library(clang));
+        check_cxx_library(clang);
     }
     findings.check("CUDA tools", cuda_tools());
     let gpu = check_gpu(&mut findings);

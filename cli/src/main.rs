@@ -38,7 +38,7 @@ Environment:
 
 const FLAGS_EXAMPLE: &str = "\
 In a Makefile:
-  CC     := $(shell warpstack path clang)
+  CC     := \"$(shell warpstack path clang)\"
   CFLAGS += $(shell warpstack flags --cflags --offload-arch=sm_90 -O2)
   LDLIBS += $(shell warpstack flags --libs --offload-arch=sm_90 -O2)";
 
@@ -136,8 +136,11 @@ fn run() -> Result<ExitCode> {
         Action::Cxx(rest) => return run_clang(Language::Cxx, rest),
         Action::Setup(contents) => set_up(&contents),
         Action::Doctor => doctor::run(),
-        Action::Flags { cflags, rest, .. } => {
-            let request = Request { only_compiles: cflags, ..Request::parse(rest.arguments)? };
+        Action::Flags { cflags, rest: ClangArguments { mut arguments }, .. } => {
+            // clap leaves these among clang's arguments, once it has met one of those.
+            let only_compiles = cflags || arguments.contains(&"--cflags".into());
+            arguments.retain(|argument| argument != "--cflags" && argument != "--libs");
+            let request = Request { only_compiles, ..Request::parse(arguments)? };
             print_line(flags::line(&request)?)
         }
         Action::PkgConfig { folder, rest } => {

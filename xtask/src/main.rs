@@ -123,7 +123,12 @@ fn run() -> Result<()> {
         return plan::execute_pack(&arguments.collect::<Vec<_>>());
     }
     let every_variant: Vec<_> = Variant::all().collect();
-    match Task::parse() {
+    let task = Task::parse();
+    ensure!(
+        matches!(task, Task::Dist { .. } | Task::Demo) || which::which("g++").is_ok(),
+        "install g++: nvcc runs it, and clang uses its C++ library"
+    );
+    match task {
         Task::Dist { contents: Contents { clang, amd, default_only }, command } => {
             let variants = if default_only { &[Variant::default()] } else { &every_variant[..] };
             dist::build_around(command.as_deref(), variants)?;

@@ -92,6 +92,15 @@ fn the_printed_flags_give_clang_the_same_work_as_the_command() {
 }
 
 #[test]
+fn flags_for_compiling_name_no_library_wherever_they_are_asked_for() {
+    for question in [["flags", "--cflags", GPU], ["flags", GPU, "--cflags"]] {
+        let flags = output(&mut Project::new().warpstack(question));
+        assert!(flags.contains(GPU) && !flags.contains("cflags"), "{flags}");
+        assert!(!flags.contains("libompdevice.a") && !flags.contains("libwarpstack.a"), "{flags}");
+    }
+}
+
+#[test]
 fn flags_need_quotes_only_for_a_users_paths() {
     let flags = output(&mut Project::new().warpstack(["flags", GPU]));
     let quoted = flags.split('\'').skip(1).step_by(2);

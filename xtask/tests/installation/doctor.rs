@@ -24,6 +24,7 @@ fn without_a_gpu_the_kernel_runs_on_the_simulator() {
         "ok +clang +22 at /",
         "ok +host library +/",
         r"ok +CUDA tools +1\d\.\d+ in /",
+        r"ok +C\+\+ library",
         "none +driver .*install",
         "ok +link ",
         "ok +kernel .*on the simulator",
