@@ -1,22 +1,21 @@
-/* The program that `warpstack doctor` runs. Its array is shared with a team's threads, and so lies on
- * the runtime's stack. */
+/* The program that `warpstack doctor` runs. It uses the heap and a parallel region, and every clang
+ * that warpstack serves compiles it. */
 #include <omp.h>
-
-#pragma omp declare target
-static int sum_below(int count) {
-  int numbers[count], sum = 0;
-#pragma omp parallel for
-  for (int i = 0; i < count; i++)
-    numbers[i] = i;
-  for (int i = 0; i < count; i++)
-    sum += numbers[i];
-  return sum;
-}
-#pragma omp end declare target
+#include <stdlib.h>
 
 int main(void) {
   int count = 100, sum = 0;
-#pragma omp target teams num_teams(1) map(count, sum)
-  sum = omp_is_initial_device() ? -1 : sum_below(count);
+#pragma omp target map(count, sum)
+  {
+    int *numbers = malloc(count * sizeof *numbers);
+    if (numbers && !omp_is_initial_device()) {
+#pragma omp parallel for
+      for (int i = 0; i < count; i++)
+        numbers[i] = i;
+      for (int i = 0; i < count; i++)
+        sum += numbers[i];
+    }
+    free(numbers);
+  }
   return sum != count * (count - 1) / 2;
 }

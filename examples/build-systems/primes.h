@@ -1,2 +1,2 @@
-/* The number of primes below `limit`, which is at least 2, counted on the GPU. -1 if there is none. */
+/* The number of primes below `limit`, which is positive, or -1 if no device could count them. */
 int count_primes(int limit);

@@ -29,7 +29,7 @@ fn assert_builds(script: &str) {
     let project = Project::new();
     output(in_example(&project, script).arg(GPU));
     let program = String::from_utf8_lossy(&fs::read(project.path("app")).unwrap()).into_owned();
-    assert!(program.contains("sm_90") && program.contains("9warpstack5stack"));
+    assert!(program.contains("sm_90") && program.contains("9warpstack4heap"));
 }
 
 #[test]

@@ -102,7 +102,7 @@ fn a_shared_library_and_its_program_each_have_kernels_and_debug_information() {
         }"#,
     );
     for device in [GPU, "--simulate"] {
-        let cc = |rest: &[&str]| quietly(&project, &[&[device, "-O1", "-g"], rest].concat());
+        let cc = |rest: &[&str]| quietly(&project, &[&[device, "-O0", "-g"], rest].concat());
         cc(&["-fPIC", "-c", "primes.c"]);
         cc(&["-shared", "primes.o", "-o", "libprimes.so"]);
         cc(&["both.c", "-L.", "-lprimes", "-Wl,-rpath,$ORIGIN", "-o", "app"]);
