@@ -12,22 +12,17 @@ pub const OPENMP_LIBRARY: &str = "libwarpstack-host-openmp.a";
 /// The file, in an installation, with the functions that those wrap.
 pub const WRAPPED: &str = "lib/warpstack-wrapped.txt";
 
-/// The linker's arguments, to go after a program's objects. Only a heap `on_nvidia_gpu` is served.
-pub fn linker_arguments(
-    prefix: &Path,
-    variant: Variant,
-    on_nvidia_gpu: bool,
-) -> Result<Vec<OsString>> {
+/// The flags for a link, to go after its objects. Only a heap `on_nvidia_gpu` is served.
+pub fn link_flags(prefix: &Path, variant: Variant, on_nvidia_gpu: bool) -> Result<Vec<OsString>> {
     let libraries = variant.libraries(prefix);
     if !on_nvidia_gpu || variant.heap == Heap::Vendor {
-        return Ok(vec![libraries.join(LIBRARY).into(), "-ldl".into()]);
+        return Ok(vec!["-Xlinker".into(), libraries.join(LIBRARY).into()]);
     }
     let list = prefix.join(WRAPPED);
     let functions = std::fs::read_to_string(&list)
         .with_context(|| format!("cannot read {}", list.display()))?;
     // clang adds the call that registers the image after this library, so it is asked for here.
-    let mut arguments = vec!["--undefined=__wrap___tgt_register_lib".into()];
-    arguments.extend(functions.lines().map(|name| format!("--wrap={name}").into()));
-    arguments.extend([libraries.join(OPENMP_LIBRARY).into(), "-ldl".into()]);
-    Ok(arguments)
+    let mut wraps = "-Wl,--undefined=__wrap___tgt_register_lib".to_owned();
+    wraps.extend(functions.lines().flat_map(|name| [",--wrap=", name]));
+    Ok(vec![wraps.into(), "-Xlinker".into(), libraries.join(OPENMP_LIBRARY).into()])
 }

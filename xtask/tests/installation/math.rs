@@ -9,10 +9,11 @@ int main(void) {
   x = sin(x);
 }";
 
-/// The symbols of `source`'s image for `gpu`. `sin` has a part that is too large to inline.
+/// The symbols of `source`'s image for `gpu`. It is unoptimised, so that nothing is inlined away.
 fn symbols(source: &str, gpu: &str, flags: &[&str]) -> String {
     let project = Project::new();
-    let mut command = project.warpstack(["cc", "-save-temps", &format!("--offload-arch={gpu}")]);
+    let mut command =
+        project.warpstack(["cc", "-O0", "-save-temps", &format!("--offload-arch={gpu}")]);
     output(command.args(flags).arg(project.write("math.c", source)).arg("-lm"));
     let target = if gpu.starts_with("gfx") { "amdgcn" } else { "nvptx64" };
     output(
