@@ -113,6 +113,7 @@ pub fn nanoseconds() -> u64 {
 /// Reads a word of device memory that no kernel writes. A plain load would be repeated after every
 /// atomic operation.
 #[inline]
+#[expect(clippy::pointers_in_nomem_asm_block, reason = "no store can change what it reads")]
 pub fn read_unchanging(word: &usize) -> usize {
     let value;
     // SAFETY: the reference is valid, and the word is constant for the kernel.
