@@ -124,7 +124,8 @@ impl Toolchain {
         let work = self.work(|work| work.join("math"))?;
         let mut rustc = self.cargo("rustc");
         rustc.args(["--package", "warpstack-math", "--crate-type", "staticlib"]);
-        rustc.args(["--", "-Cembed-bitcode=yes", "-Clto=fat"]);
+        // A merged function is an alias, which would be neither weak nor hidden.
+        rustc.args(["--", "-Cembed-bitcode=yes", "-Clto=fat", "-Zmerge-functions=disabled"]);
         let handwritten = (self.vendor == Vendor::Amd).then_some("math/src/ocml.ll");
         let linked = self.compile(rustc, handwritten.as_slice(), &work)?;
         let ir = self.optimise(&linked, "function-attrs", |name| !name.starts_with("_R"))?;

@@ -1,6 +1,6 @@
 //! Whose math a program's GPU image gets.
 
-use crate::{Project, llvm, output};
+use crate::{Project, dist, llvm, output};
 
 const CALLS_SIN: &str = "double sin(double);
 int main(void) {
@@ -42,5 +42,24 @@ fn libm_serves_only_calls_that_no_vendors_library_has_served() {
 fn a_program_may_define_one_function_and_call_another() {
     let source = format!("double cosh(double x) {{ return x; }}\n{CALLS_SIN}");
     let source = source.replace("sin(x)", "sin(cosh(x))");
-    assert!(symbols(&source, "sm_90", &["-ffreestanding", "-nogpuinc"]).contains("4libm"));
+    for gpu in ["sm_90", "gfx90a"] {
+        assert!(symbols(&source, gpu, &["-ffreestanding", "-nogpuinc"]).contains("4libm"));
+    }
+}
+
+/// Any other symbol would stay in every image, or clash with a program's own.
+#[test]
+fn every_function_of_the_library_is_weak_and_hidden() {
+    let project = Project::new();
+    for archive in ["lib/libompdevice.a", "lib/amdgpu/libompdevice.a"] {
+        let mut extract = llvm("llvm-ar");
+        output(extract.current_dir(project.path("")).arg("x").arg(dist(archive)).arg("math.bc"));
+        let ir = output(llvm("llvm-dis").arg(project.path("math.bc")).arg("-o=-"));
+        assert!(ir.contains("define weak hidden "), "{archive} has no math");
+        let others: Vec<_> = (ir.lines())
+            .filter(|line| line.starts_with("define ") || line.contains(" alias "))
+            .filter(|line| !line.contains("weak hidden ") && !line.contains("internal "))
+            .collect();
+        assert!(others.is_empty(), "{archive}: {others:#?}");
+    }
 }
