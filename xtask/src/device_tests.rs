@@ -18,10 +18,15 @@ pub fn test_source(file: &str) -> std::path::PathBuf {
     ["tests/device", file].iter().collect()
 }
 
-/// Adds every test, with those for the `old_clangs` that can be had.
-pub fn add(programs: &mut Programs, old_clangs: &[u32]) -> Result<()> {
+/// Adds the tests, with those for the `old_clangs` that can be had. The workloads are built without
+/// LTO only for a `thorough` run: its link is tested by [`add_units`].
+pub fn add(programs: &mut Programs, old_clangs: &[u32], thorough: bool) -> Result<()> {
     for level in ["-O0", "-O2"] {
         for lto in ["-foffload-lto", "-fno-offload-lto"] {
+            add_units(programs, level, lto)?;
+            if lto == "-fno-offload-lto" && !thorough {
+                continue;
+            }
             for source in sources_in("benches/openmp")? {
                 let command = programs.openmp(&source, &[level, lto], None);
                 programs.add_run(
@@ -30,7 +35,6 @@ pub fn add(programs: &mut Programs, old_clangs: &[u32]) -> Result<()> {
                     Purpose::Passes("on_device=1".into()),
                 );
             }
-            add_units(programs, level, lto)?;
         }
         for source in PORTABLE.into_iter().chain(["allocators.cpp", "tasks.cpp"]).map(test_source) {
             programs.add_run(

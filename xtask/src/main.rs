@@ -80,6 +80,11 @@ struct Target {
 }
 
 impl Target {
+    /// Whether the programs are run, here or on another host.
+    fn will_run(&self) -> bool {
+        self.pack.is_some() || cuda::gpu_architecture().is_some()
+    }
+
     /// Builds what `add` adds, then packs it, or runs it if there is a GPU.
     fn build_and_run(
         self,
@@ -155,15 +160,16 @@ fn run() -> Result<()> {
             if all_links {
                 compiler_tests::link_for_other_gpus(&target.filters)?;
             }
+            let thorough = all_links || target.will_run();
             target.build_and_run("device-tests", |programs| {
-                device_tests::add(programs, &old_clangs)?;
+                device_tests::add(programs, &old_clangs, thorough)?;
                 compiler_tests::add_math(programs, all_links);
                 compiler_tests::add_clangs(programs, &clangs)
             })
         }
         Task::Bench { target, adapter } => {
             ensure!(
-                target.pack.is_some() || cuda::gpu_architecture().is_some(),
+                target.will_run(),
                 "this machine has no GPU; use --pack FOLDER to run the benchmark on another host"
             );
             dist::build(&every_variant)?;

@@ -27,8 +27,7 @@ fn shipped_ir() -> impl Iterator<Item = String> {
 #[test]
 fn every_function_and_call_that_needs_it_is_convergent() {
     let group = Regex::new(r"(?m)^attributes (#\d+) = \{.*\bconvergent\b").unwrap();
-    let function =
-        Regex::new(r"(?ms)^define [^\n]*?@(\w+)\([^\n]*? (#\d+)[^\n]*\n(.*?)^\}").unwrap();
+    let signature = Regex::new(r"^.*?@(\w+)\(.*? (#\d+)").unwrap();
     let collective = Regex::new(
         r"@llvm\.nvvm\.(activemask|bar|vote|shfl|match)|barrier\.sync|call [\w ]+ %\S+\(",
     )
@@ -37,15 +36,21 @@ fn every_function_and_call_that_needs_it_is_convergent() {
     for ir in shipped_ir() {
         let convergent: HashSet<_> =
             group.captures_iter(&ir).map(|found| found.extract::<1>().1[0]).collect();
-        let functions: Vec<[&str; 3]> =
-            function.captures_iter(&ir).map(|found| found.extract().1).collect();
-        let mut needing = Vec::new();
-        while let Some([name, group, _]) = functions.iter().find(|[name, _, body]| {
-            let calls = |callee: &&str| body.contains(&format!("@{callee}("));
-            !needing.contains(name) && (collective.is_match(body) || needing.iter().any(calls))
+        let functions: Vec<_> = (ir.split("\ndefine ").skip(1))
+            .map(|text| {
+                let [name, group] = signature.captures(text).unwrap().extract().1;
+                let body = &text[text.find('\n').unwrap()..text.find("\n}").unwrap()];
+                let callees: HashSet<_> =
+                    body.split('@').filter_map(|rest| Some(rest.split_once('(')?.0)).collect();
+                (name, group, collective.is_match(body), callees)
+            })
+            .collect();
+        let mut needing = HashSet::new();
+        while let Some((name, group, ..)) = functions.iter().find(|(name, _, direct, callees)| {
+            !needing.contains(name) && (*direct || !callees.is_disjoint(&needing))
         }) {
             assert!(convergent.contains(group), "{name} is not convergent");
-            needing.push(name);
+            needing.insert(name);
         }
         assert!(needing.len() > 10);
         assert!(barrier_call.captures_iter(&ir).all(|found| convergent.contains(&found[1])));
