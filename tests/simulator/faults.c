@@ -50,11 +50,19 @@ static void read_frames(int count) {
   printf("total %ld\n", totals[2][39]);
 }
 
+static void overrun_block(void) {
+  long total;
+#pragma omp target map(from : total)
+  total = opaque_add_up(calloc(5, sizeof(long)), 6);
+}
+
 int main(int count, char **arguments) {
   if (!strcmp(arguments[1], "barrier-and-lock"))
     barrier_and_lock();
   else if (!strcmp(arguments[1], "flag"))
     flag_never_set();
+  else if (!strcmp(arguments[1], "block-overrun"))
+    overrun_block();
   else
     read_frames(strcmp(arguments[1], "overrun") ? 5 : 6);
 }

@@ -166,10 +166,11 @@ fn gdb_stops_in_a_kernel(folder: &Path) -> Result<()> {
 fn valgrind_sees_an_overrun(folder: &Path) -> Result<()> {
     let program = folder.join("faults");
     let run = |fault| under("valgrind", &["--quiet", "--error-exitcode=9"], &program, fault);
-    let Some((clean, overrun)) = run("none").zip(run("overrun")) else { return Ok(()) };
+    let Some(clean) = run("none") else { return Ok(()) };
     expect(folder, clean, true, &["total 15"])?;
     let report = format!("Invalid read of size 8\n.*add_up .*{}", fault_line("the read")?);
-    expect(folder, overrun, false, &[&report]).map(drop)
+    let mut overruns = ["overrun", "block-overrun"].into_iter().filter_map(run);
+    overruns.try_for_each(|overrun| expect(folder, overrun, false, &[&report]).map(drop))
 }
 
 fn gpu_only_code_is_refused(folder: &Path) -> Result<()> {
