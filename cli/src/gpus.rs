@@ -83,13 +83,12 @@ impl Gpus {
             for_device_link(command, self.vendor, joined("-L", &folder));
             for_device_link(command, self.vendor, folder.join(ARCHIVE));
         }
-        if let Some(level) = request.link_optimisation() {
-            let passes = joined("@", link_passes::file(prefix, clang.version, level));
-            if link_passes::run_in_wrapper(clang.version) {
-                command.arg("-Xlinker").arg(passes);
-            } else {
-                for_device_link(command, self.vendor, passes);
-            }
+        let level = request.link_optimisation();
+        let passes = joined("@", link_passes::file(prefix, clang.version, level));
+        if link_passes::run_in_wrapper(clang.version) {
+            command.arg("-Xlinker").arg(passes);
+        } else {
+            for_device_link(command, self.vendor, passes);
         }
         Ok(())
     }

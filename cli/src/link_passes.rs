@@ -25,6 +25,10 @@ pub fn file(prefix: &Path, version: u32, level: u32) -> PathBuf {
 }
 
 fn passes(level: u32) -> String {
+    if level == 0 {
+        // Otherwise the whole runtime is assembled, whatever the program calls.
+        return "passes=lto<O0>,globaldce".into();
+    }
     let combine = "instcombine<no-verify-fixpoint>";
     format!(
         "passes=lto<O{level}>,cgscc(inline),function(sroa,early-cse<memssa>,{combine},jump-threading,\
@@ -36,7 +40,7 @@ fn passes(level: u32) -> String {
 pub fn install(prefix: &Path) -> Result<()> {
     fs::create_dir_all(prefix.join(FOLDER))?;
     for (version, option) in [(*CURRENT.start(), "--offload-opt=-"), (PREFERRED, "--lto-newpm-")] {
-        for level in 1..=3 {
+        for level in 0..=3 {
             fs::write(file(prefix, version, level), format!("{option}{}\n", passes(level)))?;
         }
     }

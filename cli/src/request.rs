@@ -91,13 +91,13 @@ impl Request {
         !(self.only_compiles || self.only_preprocesses() || self.has_any(&COMPILING))
     }
 
-    /// The level at which clang optimises the device link, if it does.
-    pub fn link_optimisation(&self) -> Option<u32> {
+    /// The level at which clang optimises the device link.
+    pub fn link_optimisation(&self) -> u32 {
         match self.value_of("-O") {
-            Some("0") => None,
-            Some("" | "1" | "g") => Some(1),
-            Some("3" | "4" | "fast") => Some(3),
-            _ => Some(2),
+            Some("0") => 0,
+            Some("" | "1" | "g") => 1,
+            Some("3" | "4" | "fast") => 3,
+            _ => 2,
         }
     }
 

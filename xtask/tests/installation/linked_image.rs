@@ -54,6 +54,14 @@ fn in_a_plain_loop_the_runtime_vanishes() {
 }
 
 #[test]
+fn an_unoptimised_link_assembles_only_the_entries_that_the_program_reaches() {
+    let project = Project::new();
+    let ptx = project.link(&[project.write("plain.c", PLAIN_LOOP)], &["-O0"]);
+    assert!(ptx.contains("__kmpc_target_init"));
+    assert!(!ptx.contains("__kmpc_dispatch_next"));
+}
+
+#[test]
 fn the_stack_takes_four_kibibytes_of_shared_memory_and_only_where_a_kernel_pushes() {
     let area = Regex::new(r"warpstack_stack_area\[(\d+)\]").unwrap();
     let pushes = Project::new().link(&workload("thread_work_array.c"), &[]);
