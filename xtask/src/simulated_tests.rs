@@ -165,12 +165,15 @@ fn gdb_stops_in_a_kernel(folder: &Path) -> Result<()> {
 
 fn valgrind_sees_an_overrun(folder: &Path) -> Result<()> {
     let program = folder.join("faults");
-    let run = |fault| under("valgrind", &["--quiet", "--error-exitcode=9"], &program, fault);
-    let Some(clean) = run("none") else { return Ok(()) };
-    expect(folder, clean, true, &["total 15"])?;
+    let run = |fault| {
+        under("valgrind", &["--quiet", "--error-exitcode=9", "--leak-check=no"], &program, fault)
+    };
     let report = format!("Invalid read of size 8\n.*add_up .*{}", fault_line("the read")?);
-    let mut overruns = ["overrun", "block-overrun"].into_iter().filter_map(run);
-    overruns.try_for_each(|overrun| expect(folder, overrun, false, &[&report]).map(drop))
+    let cases = [("none", "total 15"), ("overrun", &report), ("block-overrun", &report)];
+    crate::parallel::map(&cases, |&(fault, printed)| {
+        run(fault).map(|run| expect(folder, run, fault == "none", &[printed])).transpose()
+    })
+    .map(drop)
 }
 
 fn gpu_only_code_is_refused(folder: &Path) -> Result<()> {
