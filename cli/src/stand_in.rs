@@ -19,6 +19,9 @@ pub const RUNTIME_PTX: &str = "warpstack.ptx";
 pub const REGISTER_LIMIT: u32 = 32;
 /// The first CUDA that reads PTX 8.8, which can limit a function's registers.
 pub const REGISTER_LIMIT_RELEASE: [u32; 2] = [12, 9];
+/// The head of a `malloc` or `free` that another object calls. From sm_90 on, `ptxas` takes those for
+/// the driver's, and keeps the caller's values in registers past [`REGISTER_LIMIT`] without saving them.
+const EXPORTED_ALLOCATOR: &str = r"\.(?:visible|weak) \.func [^;{]*?\b(?:malloc|free)\(";
 /// The GPU that an old clang is told to compile for. All of them know it.
 pub const NOMINAL_ARCHITECTURE: &str = "sm_70";
 
@@ -58,10 +61,15 @@ pub fn run(tool: &str, arguments: Vec<OsString>) -> Result<ExitStatus> {
                 Some(version) => {
                     rename_entries(&program, &fs::read_to_string(told(RUNTIME)?)?, version)
                 }
-                None => limit_registers(
-                    &crate::unread_state::remove(&program),
-                    cuda::release(&real_cuda()?)? >= REGISTER_LIMIT_RELEASE,
-                ),
+                None => {
+                    let mut program = crate::unread_state::remove(&program);
+                    if cuda::release(&real_cuda()?)? >= REGISTER_LIMIT_RELEASE {
+                        program = limit_registers(&program);
+                    } else if pattern(EXPORTED_ALLOCATOR).is_match(&program) {
+                        command.arg(format!("--maxrregcount={REGISTER_LIMIT}"));
+                    }
+                    program
+                }
             };
             let copy = work.path().join("adjusted.ptx");
             fs::write(&copy, adjusted)?;
@@ -92,18 +100,15 @@ pub(crate) fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
 }
 
-/// Holds the runtime's functions in `program` to [`REGISTER_LIMIT`], if `ptxas` is `able` to.
+/// Holds the runtime's functions in `program` to [`REGISTER_LIMIT`].
 ///
 /// Left alone, `ptxas` gives them over a hundred registers, and every thread of a kernel that can
 /// reach one reserves as many. LLVM has no way to emit this directive.
-fn limit_registers(program: &str, able: bool) -> String {
-    if !able {
-        return program.into();
-    }
+fn limit_registers(program: &str) -> String {
     // clang 19 to 21 write an older PTX, all of which the newer one has.
     let program = pattern(r"(?m)^\.version ([67]\.\d|8\.[0-7])$").replace(program, ".version 8.8");
-    let definition =
-        pattern(r"(?m)^((?:\.\w+ )*\.func [^;{]*?\b(?:_R\w*9warpstack|__kmpc_parallel_)[^;{]*)\{");
+    let head = r"(?:\.\w+ )*\.func [^;{]*?\b(?:_R\w*9warpstack|__kmpc_parallel_)";
+    let definition = pattern(&format!(r"(?m)^((?:{head}|{EXPORTED_ALLOCATOR})[^;{{]*)\{{"));
     definition.replace_all(&program, format!("$1.local_maxnreg {REGISTER_LIMIT}\n{{")).into_owned()
 }
 
@@ -134,14 +139,13 @@ fn a_call_goes_to_the_entry_for_its_compiler() {
 }
 
 #[test]
-fn only_the_runtimes_definitions_are_limited_and_only_for_a_ptxas_that_allows_it() {
+fn only_the_runtimes_definitions_are_limited() {
     let functions =
         ".func _RN9warpstack1f()\n;\n.func user()\n{\n}\n.func (.param .b32 r) _RN9warpstack1f()\n";
     let program =
         |version, directive| format!(".version {version}\n{functions}{directive}{{\n}}\n");
     for (written, read) in [("8.5", "8.8"), ("8.8", "8.8"), ("9.0", "9.0")] {
         let limited = program(read, ".local_maxnreg 32\n");
-        assert_eq!(limit_registers(&program(written, ""), true), limited);
+        assert_eq!(limit_registers(&program(written, "")), limited);
     }
-    assert_eq!(limit_registers(&program("8.7", ""), false), program("8.7", ""));
 }

@@ -12,6 +12,7 @@ mod like_clang;
 mod linked_image;
 mod math;
 mod optimised_kernels;
+mod separate_objects;
 mod shipped_code;
 mod tools;
 
