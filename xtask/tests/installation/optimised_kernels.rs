@@ -96,3 +96,17 @@ int main(void) {
     let error = link(detached).unwrap_err().to_string();
     assert!(error.contains("__kmpc_task_allow_completion_event"), "{error}");
 }
+
+#[test]
+fn a_library_call_that_fills_a_global_variable_is_kept() {
+    let project = Project::new();
+    let source = "#include <string.h>
+char text[12];
+#pragma omp declare target to(text)
+int main(int count, char **arguments) {
+#pragma omp target
+  memset(text, 123, count);
+}";
+    let ptx = project.link(&[project.write("fill.c", source)], &["-fno-builtin"]);
+    assert!(ptx.contains(" 123;"), "{ptx}");
+}
