@@ -2,12 +2,14 @@
 
 use super::context::{Context, Flag};
 use super::{hardware_thread, sync, team_number};
-use crate::gpu::{self, MAX_BLOCK_THREADS};
-use core::cell::UnsafeCell;
+use crate::gpu::{self, MAX_BLOCK_THREADS, ProgramWord};
 
 /// The holder's name, above the number of times that it holds the lock. Zero is an open lock.
-#[repr(transparent)]
-pub struct NestLock(UnsafeCell<u64>);
+#[repr(C)]
+pub struct NestLock {
+    low: ProgramWord,
+    high: ProgramWord,
+}
 
 const DEPTH_BITS: u32 = 15;
 const DEEPEST: u64 = gpu::low_bits(DEPTH_BITS);
@@ -21,10 +23,21 @@ fn caller() -> u64 {
 }
 
 impl NestLock {
+    /// Outside [`Self::update`], the halves may be of different times unless the caller is the holder.
+    #[inline]
+    fn word(&self) -> u64 {
+        u64::from(self.high.load()) << 32 | u64::from(self.low.load())
+    }
+
     #[inline]
     fn update<T>(&self, mut change: impl FnMut(&mut u64) -> T) -> T {
-        // SAFETY: every access to the word is made here, and so by one thread at a time.
-        sync::exclusively(self.0.get().cast(), || change(unsafe { &mut *self.0.get() }))
+        sync::exclusively(core::ptr::from_ref(self).cast(), || {
+            let mut word = self.word();
+            let result = change(&mut word);
+            self.low.store(word as u32);
+            self.high.store((word >> 32) as u32);
+            result
+        })
     }
 
     /// Opens a lock that no thread is using.
@@ -37,8 +50,14 @@ impl NestLock {
     #[inline]
     pub fn try_acquire(&self) -> u32 {
         let caller = caller();
+        let held_by_another = |word: u64| word & DEEPEST != 0 && word >> DEPTH_BITS != caller;
+        // Threads that poll stay out of `update`, where they would starve the holder.
+        if held_by_another(self.word()) {
+            gpu::pause();
+            return 0;
+        }
         self.update(|word| {
-            if *word != 0 && *word >> DEPTH_BITS != caller {
+            if held_by_another(*word) {
                 return 0;
             }
             let depth = (*word & DEEPEST) + 1;
