@@ -69,6 +69,10 @@ int main(void) {
   CHECK(stats().GrowthSteps == 0);
   grow_and_free();
   expect_release();
+  /* After a `nowait` region, libomp makes a child's exit wait for threads that it does not have. */
+  if (!fork())
+    exit(0);
+  wait(NULL);
   grow_behind_other_calls();
   expect_release();
 #pragma omp parallel num_threads(HOSTS)
@@ -76,10 +80,6 @@ int main(void) {
     grow_and_free();
     warpstack_release();
   }
-  if (!fork())
-    exit(0);
-  wait(NULL);
-  grow_and_free();
   /* The figures at exit show this one. */
   void *leaked;
 #pragma omp target map(from : leaked)
