@@ -5,7 +5,8 @@
 #include <math.h>
 
 /* Each case is an expression of x and y, in which F picks a function's precision, and the units in
- * the last place by which it may differ. Bessel functions are moved away from their zeros. */
+ * the last place by which it may differ. Bessel functions are moved away from their zeros, and get
+ * arguments below 8, beyond which libdevice has only 11 digits. */
 #define CASES(CASE, F)                                                                             \
   CASE(F(acos)(x), 2) CASE(F(acosh)(x), 4) CASE(F(asin)(x), 2) CASE(F(asinh)(x), 3)                \
   CASE(F(atan)(x), 2) CASE(F(atanh)(x), 3) CASE(F(atan2)(x, y), 3) CASE(F(cbrt)(x), 4)             \
@@ -20,7 +21,7 @@
   CASE(F(sin)(x), 2) CASE(F(sinh)(x), 3) CASE(F(sqrt)(x), 0) CASE(F(tan)(x), 4)                    \
   CASE(F(tanh)(x), 3) CASE(F(tgamma)(small), 16) CASE(F(trunc)(x), 0)                              \
   CASE(F(lgamma)(small * small + 3), 6) CASE(2 + F(j0)(small), 4) CASE(2 + F(j1)(small), 4)        \
-  CASE(2 + F(y0)(small * small + 1), 4) CASE(2 + F(y1)(small * small + 1), 4)                      \
+  CASE(2 + F(y0)(small * small / 8 + 1), 4) CASE(2 + F(y1)(small * small / 8 + 1), 4)              \
   CASE(F(ilogb)(small), 0) CASE(F(lround)(small), 0) CASE(F(llrint)(small), 0)                     \
   CASE(F(frexp)(x, &whole), 0) CASE((F(frexp)(small, &whole), whole), 0)                           \
   CASE(F(modf)(x, &first), 0) CASE((F(modf)(x, &first), first), 0)                                 \
