@@ -13,13 +13,29 @@ use warpstack_cli::variant::Variant;
 const PUBLISHED: [&str; 5] =
     ["warpstack", "warpstack-cli", "warpstack-device", "warpstack-host", "warpstack-sim"];
 
-/// Runs them all. `target/dist` has been built.
-pub fn run() -> Result<()> {
-    const DENY_WARNINGS: [&str; 3] = ["--", "-D", "warnings"];
+/// Runs the lints beside `build`, which writes `target/dist`, and then the tests.
+pub fn run_around(build: impl FnOnce() -> Result<()>) -> Result<()> {
     for component in ["rustfmt", "clippy"] {
         crate::rust::ensure_cargo_tool(component)?;
     }
-    eprintln!("checking the format and the lints");
+    crate::rust::ensure_source()?;
+    // Much of either keeps only one core busy.
+    std::thread::scope(|scope| {
+        let lints = scope.spawn(lint);
+        build()?;
+        step("checking the format, the lints and the packages", || {
+            lints.join().expect("the lints do not panic")
+        })
+    })?;
+    process::run(cargo().args(["test", "--workspace"]))?;
+    for feature in ["no-reclaim", "checked"] {
+        process::run(cargo().args(["test", "--test", "simulated", "--features", feature]))?;
+    }
+    Ok(())
+}
+
+fn lint() -> Result<()> {
+    const DENY_WARNINGS: [&str; 3] = ["--", "-D", "warnings"];
     process::run(cargo().args(["fmt", "--all", "--check"]))?;
     process::run(
         cargo().args(["clippy", "--quiet", "--workspace", "--all-targets"]).args(DENY_WARNINGS),
@@ -49,12 +65,5 @@ pub fn run() -> Result<()> {
     )?;
     let mut package = cargo();
     package.args(["package", "--quiet", "--allow-dirty"]);
-    step("packaging the crates", || {
-        process::run(package.args(PUBLISHED.map(|name| format!("--package={name}"))))
-    })?;
-    process::run(cargo().args(["test", "--workspace"]))?;
-    for feature in ["no-reclaim", "checked"] {
-        process::run(cargo().args(["test", "--test", "simulated", "--features", feature]))?;
-    }
-    Ok(())
+    process::run(package.args(PUBLISHED.map(|name| format!("--package={name}"))))
 }

@@ -146,13 +146,17 @@ fn run() -> Result<()> {
         }
         Task::Demo => demo(),
         Task::Test { target, old_clangs, clangs, all_links } => {
-            dist::build(&every_variant)?;
-            if target.pack.is_none() || all_links {
-                dist::add_for_amd(&[Variant::default()])?;
-            }
+            let build = || -> Result<()> {
+                dist::build(&every_variant)?;
+                if target.pack.is_none() || all_links {
+                    dist::add_for_amd(&[Variant::default()])?;
+                }
+                Ok(())
+            };
             if target.pack.is_none() && target.filters.is_empty() {
-                dist::write_archive()?;
-                checks::run()?;
+                checks::run_around(|| build().and_then(|()| dist::write_archive()))?;
+            } else {
+                build()?;
             }
             if target.pack.is_none() {
                 simulated_tests::run(&target.filters)?;

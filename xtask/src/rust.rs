@@ -108,7 +108,7 @@ pub fn ensure_cargo_tool(component: &str) -> Result<()> {
 }
 
 /// Makes sure that the toolchain has the source of `core`, which is compiled for the GPU.
-fn ensure_source() -> Result<()> {
+pub fn ensure_source() -> Result<()> {
     let rustc = |question: &[&str]| Rust::Current.ask(question);
     let source = PathBuf::from(rustc(&["--print", "sysroot"])?.trim()).join(SOURCE);
     if source.exists() {
