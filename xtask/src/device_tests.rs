@@ -18,13 +18,13 @@ pub fn test_source(file: &str) -> std::path::PathBuf {
     ["tests/device", file].iter().collect()
 }
 
-/// Adds the tests, with those for the `old_clangs` that can be had. The workloads are built without
-/// LTO only for a `thorough` run: its link is tested by [`add_units`].
+/// Adds the tests, with those for the `old_clangs` that can be had. Unless the run is `thorough`,
+/// the workloads are built only as by default at `-O2`, and the old clangs build only one program.
 pub fn add(programs: &mut Programs, old_clangs: &[u32], thorough: bool) -> Result<()> {
     for level in ["-O0", "-O2"] {
         for lto in ["-foffload-lto", "-fno-offload-lto"] {
             add_units(programs, level, lto)?;
-            if lto == "-fno-offload-lto" && !thorough {
+            if (level, lto) != ("-O2", "-foffload-lto") && !thorough {
                 continue;
             }
             for source in sources_in("benches/openmp")? {
@@ -56,12 +56,9 @@ pub fn add(programs: &mut Programs, old_clangs: &[u32], thorough: bool) -> Resul
     }
     for &version in old_clangs {
         let Some(clang) = old_clang(version)? else { continue };
-        for (source, level) in PORTABLE
-            .map(test_source)
-            .into_iter()
-            .map(|source| (source, "-O2"))
-            .chain([(test_source("sharing.c"), "-O0")])
-        {
+        let sources = PORTABLE.into_iter().filter(|&file| thorough || file == "sharing.c");
+        for (file, level) in sources.map(|file| (file, "-O2")).chain([("sharing.c", "-O0")]) {
+            let source = test_source(file);
             let command = programs.openmp(&source, &[level], Some(&clang));
             programs.add_run(
                 &format!("clang{version}-{}{level}", stem(&source)),

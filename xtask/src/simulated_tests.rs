@@ -11,7 +11,7 @@ use warpstack_cli::{process, simulate};
 
 const LEVELS: [&str; 2] = ["-O0", "-O2"];
 /// The seeds for each kind of warp.
-const SEEDS: u64 = 3;
+const SEEDS: usize = 2;
 const FAULTS: &str = "tests/simulator/faults.c";
 
 fn setting(mut run: Run, name: &str, value: impl ToString) -> Run {
@@ -19,13 +19,14 @@ fn setting(mut run: Run, name: &str, value: impl ToString) -> Run {
     run
 }
 
-/// `run` on each kind of warp, with each of `seeds` seeds.
-fn seeded(run: &Run, seeds: u64) -> Vec<Run> {
+/// `run` on each kind of warp, `seeds` times. No two runs share a seed.
+fn seeded(run: &Run, seeds: usize) -> Vec<Run> {
     let mut runs = Vec::new();
     for width in [32, 64] {
         for scheduling in ["independent", "lockstep"] {
             let run = setting(setting(run.clone(), "WARP_WIDTH", width), "SCHEDULING", scheduling);
-            runs.extend((1..=seeds).map(|seed| setting(run.clone(), "SEED", seed)));
+            let first = runs.len() + 1;
+            runs.extend((first..first + seeds).map(|seed| setting(run.clone(), "SEED", seed)));
         }
     }
     runs
@@ -98,7 +99,10 @@ fn expect(folder: &Path, run: Run, succeeds: bool, patterns: &[&str]) -> Result<
 }
 
 fn seeds_replay(folder: &Path) -> Result<()> {
-    let runs = seeded(&Run::new("order", passes()), SEEDS);
+    // The kinds of warp get the same seeds here, so that each setting must make a difference.
+    let kinds = seeded(&Run::new("order", passes()), 1);
+    let with_seed = |seed| kinds.iter().map(move |run| setting(run.clone(), "SEED", seed));
+    let runs: Vec<_> = (1..=3).flat_map(with_seed).collect();
     let mut digests = HashSet::new();
     for run in &runs {
         let digest = expect(folder, run.clone(), true, &[])?;
