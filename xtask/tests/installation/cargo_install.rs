@@ -1,20 +1,8 @@
 //! `cargo install --git`, from a repository that is then deleted.
 
-use crate::{Project, checkout, output, tools};
+use crate::{Project, checkout, link_entries, output, tools};
 use std::fs;
-use std::os::unix::fs::symlink;
-use std::path::Path;
 use warpstack_cli::{installation, setup};
-
-/// Makes `view` a folder with links to those entries of `folder` whose names are `wanted`.
-fn link_entries(folder: &Path, view: &Path, wanted: impl Fn(&str) -> bool) {
-    fs::create_dir_all(view).unwrap();
-    for entry in fs::read_dir(folder).into_iter().flatten().map(Result::unwrap) {
-        if wanted(&entry.file_name().to_string_lossy()) {
-            symlink(entry.path(), view.join(entry.file_name())).unwrap();
-        }
-    }
-}
 
 #[test]
 fn an_installed_command_builds_its_runtime_and_runs_a_program_without_the_checkout() {

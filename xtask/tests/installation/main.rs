@@ -18,6 +18,7 @@ mod tools;
 
 use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use tempfile::TempDir;
@@ -61,6 +62,16 @@ fn assert_refuses(command: &mut Command, cause: &str) {
 
 fn llvm(tool: &str) -> Command {
     Clang::preferred().unwrap().tool(tool).unwrap()
+}
+
+/// Makes `view` a folder with links to those entries of `folder` whose names are `wanted`.
+fn link_entries(folder: &Path, view: &Path, wanted: impl Fn(&str) -> bool) {
+    fs::create_dir_all(view).unwrap();
+    for entry in fs::read_dir(folder).into_iter().flatten().map(Result::unwrap) {
+        if wanted(&entry.file_name().to_string_lossy()) {
+            symlink(entry.path(), view.join(entry.file_name())).unwrap();
+        }
+    }
 }
 
 /// A folder to build in. Its name has a space, as users' folders do.

@@ -1,6 +1,6 @@
 //! Images whose code is assembled apart from the runtime's, as with `-fno-offload-lto`.
 
-use crate::{Project, checkout, output};
+use crate::{Project, checkout, link_entries, output};
 use regex::Regex;
 use std::collections::{HashMap, HashSet};
 use std::process::Command;
@@ -43,8 +43,8 @@ fn malloc_and_free_stay_within_the_registers_that_the_drivers_would() {
 #[test]
 fn they_do_so_with_a_ptxas_that_cannot_limit_one_function() {
     let (project, real) = (Project::new(), cuda::find().unwrap());
-    output(Command::new("cp").arg("-rs").arg(real.join(".")).arg(project.path("cuda")));
-    std::fs::remove_file(project.path("cuda/bin/ptxas")).unwrap();
+    link_entries(&real, &project.path("cuda"), |name| name != "bin");
+    link_entries(&real.join("bin"), &project.path("cuda/bin"), |name| name != "ptxas");
     std::os::unix::fs::symlink(real.join("bin/ptxas"), project.path("cuda/bin/ptxas.real"))
         .unwrap();
     let old = r#"[ "$1" = --version ] && echo release 12.4 || exec "$0.real" "$@""#;
