@@ -42,7 +42,7 @@ pub fn prepare_for_linking(ir: &str) -> String {
         &[
             // The OpenMP optimiser marks some parameters `writeonly`, which this would contradict.
             (" readnone", ""),
-            // It also deletes the calls of such a function, if they all pass one global variable.
+            // It deletes the calls of a function with this mark, if they all pass one global variable.
             (r" memory\(argmem: [^)]*\)", ""),
             // A link keeps every function that is not hidden, and with it the state that it uses.
             (r"(?m)^define (hidden )?", "define hidden "),
