@@ -27,7 +27,7 @@ pub fn find() -> Result<PathBuf> {
 /// The major and minor version of the CUDA tools in `folder`.
 pub fn release(folder: &Path) -> Result<[u32; 2]> {
     let banner = process::output(Command::new(folder.join("bin/ptxas")).arg("--version"))?;
-    let found = crate::stand_in::pattern(r"release (\d+)\.(\d+)").captures(&banner);
+    let found = crate::ptx::pattern(r"release (\d+)\.(\d+)").captures(&banner);
     let (_, [major, minor]) = found.context("ptxas gave no version")?.extract();
     Ok([major.parse()?, minor.parse()?])
 }

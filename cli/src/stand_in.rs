@@ -1,8 +1,9 @@
 //! This program, run by clang in place of `ptxas` or `nvlink`. It adjusts the real tool's input.
 
+use crate::ptx::pattern;
 use crate::{clang, cuda, hardware_stack, process};
 use anyhow::{Context, Result};
-use regex::{Captures, Regex};
+use regex::Captures;
 use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -63,6 +64,7 @@ pub fn run(tool: &str, arguments: Vec<OsString>) -> Result<ExitStatus> {
                 }
                 None => {
                     let mut program = crate::unread_state::remove(&program);
+                    program = crate::exit_hook::add(&program).unwrap_or(program);
                     if cuda::release(&real_cuda()?)? >= REGISTER_LIMIT_RELEASE {
                         program = limit_registers(&program);
                     } else if pattern(EXPORTED_ALLOCATOR).is_match(&program) {
@@ -94,10 +96,6 @@ pub fn run(tool: &str, arguments: Vec<OsString>) -> Result<ExitStatus> {
         hardware_stack::size_unbounded_kernels(image.as_ref())?;
     }
     Ok(status)
-}
-
-pub(crate) fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is valid")
 }
 
 /// Holds the runtime's functions in `program` to [`REGISTER_LIMIT`].

@@ -3,13 +3,10 @@
 //! LLVM removes them only if no kernel of the program reads that state, because it does not know
 //! that shared memory ends with its kernel. Left in, they make a plain loop reserve the memory.
 
-use crate::stand_in::pattern;
-use regex::Captures;
-use std::collections::{HashMap, HashSet};
+use crate::ptx::{self, Functions};
+use std::collections::HashSet;
 
 const AREAS: [&str; 3] = ["warpstack_contexts_area", "warpstack_team_area", "warpstack_loops_area"];
-/// The driver's functions, which call nothing of the program's.
-const DRIVER: [&str; 2] = ["vprintf", "__assertfail"];
 /// The instructions that only make one address from another.
 const ARITHMETIC: [&str; 5] = ["mov.", "add.", "mad.", "cvt.", "cvta."];
 
@@ -46,41 +43,17 @@ fn only_stores<'a>(body: &'a str, area: &'a str) -> Option<HashSet<&'a str>> {
     }
 }
 
-/// Whether any function that `body` can call may use `area`.
-fn callees_use<'a>(body: &'a str, area: &str, functions: &HashMap<&str, &'a str>) -> bool {
-    let call = pattern(r"\bcall(?:\.uni)?\s+(?:\([^)]*\),\s*)?([^\s,;]+)");
-    let (mut waiting, mut seen) = (vec![body], HashSet::from(DRIVER));
-    while let Some(caller) = waiting.pop() {
-        for (_, [name]) in call.captures_iter(caller).map(|found| found.extract()) {
-            match functions.get(name) {
-                _ if !seen.insert(name) => {}
-                Some(callee) if !callee.contains(area) => waiting.push(callee),
-                _ => return true,
-            }
-        }
-    }
-    false
-}
-
 /// `program` without those stores.
 pub fn remove(program: &str) -> String {
-    let function =
-        pattern(r"(?ms)^(?:\.visible )?\.func\s+(?:\([^)]*\)\s*)?([\w$]+)[^;{]*^\{(.*?)^\}");
-    // A brace of inline assembly can end a match early.
-    let is_whole = |body: &str| body.matches('{').count() == body.matches('}').count();
-    let functions = function.captures_iter(program).map(|found| found.extract().1.into());
-    let functions = functions.filter(|&(_, body)| is_whole(body)).collect();
-    let kernel = pattern(r"(?ms)^(?:\.\w+ )*\.entry [^;{]*^\{.*?^\}");
-    let trimmed = kernel.replace_all(program, |found: &Captures| {
-        let body = &found[0];
+    let functions = Functions::of(program);
+    ptx::change_kernels(program, |body| {
         let unread = AREAS.iter().filter_map(|area| {
             only_stores(body, area)
-                .filter(|_| is_whole(body) && !callees_use(body, area, &functions))
+                .filter(|_| ptx::is_whole(body) && !functions.may_reach(body, area))
         });
         let dead: HashSet<_> = unread.flatten().collect();
         body.lines().filter(|line| !dead.contains(line)).collect::<Vec<_>>().join("\n")
-    });
-    trimmed.into_owned()
+    })
 }
 
 #[test]

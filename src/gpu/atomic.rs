@@ -12,10 +12,18 @@ pub(super) enum Update {
     Add,
     And,
     Or,
-    Max,
     Swap,
     AndRelease,
     SwapRelease,
+}
+
+/// A read-modify-write operation without a result.
+#[derive(Clone, Copy)]
+pub(super) enum Post {
+    Add,
+    And,
+    Max,
+    Min,
 }
 
 /// A word of device memory that all threads of the device share.
@@ -40,6 +48,16 @@ macro_rules! updates {
     )*};
 }
 
+macro_rules! posts {
+    ($($(#[$doc:meta])* $name:ident => $update:ident;)*) => {$(
+        $(#[$doc])*
+        #[inline]
+        pub fn $name(&self, operand: u64) {
+            backend::post(self, Post::$update, operand);
+        }
+    )*};
+}
+
 impl DeviceWord {
     /// A word that holds `value`.
     pub const fn new(value: u64) -> Self {
@@ -58,6 +76,30 @@ impl DeviceWord {
         backend::store(self, value);
     }
 
+    /// A value that the word has had, from the multiprocessor's own cache if it is there.
+    #[inline]
+    pub fn load_cached(&self) -> u64 {
+        backend::load_cached(self)
+    }
+
+    /// Sets the value, and leaves it where [`Self::load_cached`] looks.
+    #[inline]
+    pub fn store_cached(&self, value: u64) {
+        backend::store_cached(self, value);
+    }
+
+    // With no result, the caller waits for nothing, not even when it returns.
+    posts! {
+        /// Adds, wrapping.
+        add => Add;
+        /// Keeps the operand's bits.
+        keep_bits => And;
+        /// Raises the word to the operand.
+        raise => Max;
+        /// Lowers the word to the operand.
+        lower => Min;
+    }
+
     updates! {
         /// Adds, wrapping, and returns the old value.
         fetch_add => Add;
@@ -65,8 +107,6 @@ impl DeviceWord {
         fetch_and => And;
         /// Sets the operand's bits and returns the old value.
         fetch_or => Or;
-        /// Raises the word to the operand and returns the old value.
-        fetch_max => Max;
         /// Replaces the value and returns the old one.
         swap => Swap;
         /// [`Self::fetch_and`], once the caller's earlier accesses are complete.

@@ -6,7 +6,7 @@ mod machine;
 
 pub use machine::{Barrier, Extents, Machine, Place, TeamMemory};
 
-use super::atomic::{DeviceWord, HostWord, ProgramWord, TeamWord, Update};
+use super::atomic::{DeviceWord, HostWord, Post, ProgramWord, TeamWord, Update};
 use super::{Axis, Lanes, TeamArea, message};
 use core::cell::{Cell, UnsafeCell};
 use core::ffi::{CStr, c_char};
@@ -284,10 +284,21 @@ pub(super) fn update(word: &DeviceWord, update: Update, operand: u64) -> u64 {
         Update::Add => word.fetch_add(operand, SeqCst),
         Update::And | Update::AndRelease => word.fetch_and(operand, SeqCst),
         Update::Or => word.fetch_or(operand, SeqCst),
-        Update::Max => word.fetch_max(operand, SeqCst),
         Update::Swap | Update::SwapRelease => word.swap(operand, SeqCst),
     }
 }
+
+pub(super) fn post(word: &DeviceWord, post: Post, operand: u64) {
+    let word = atomic(&word.0);
+    match post {
+        Post::Add => word.fetch_add(operand, SeqCst),
+        Post::And => word.fetch_and(operand, SeqCst),
+        Post::Max => word.fetch_max(operand, SeqCst),
+        Post::Min => word.fetch_min(operand, SeqCst),
+    };
+}
+
+pub(super) use {load as load_cached, store as store_cached};
 
 pub(super) fn compare_swap(word: &DeviceWord, expected: u64, new: u64) -> u64 {
     let (Ok(old) | Err(old)) = atomic(&word.0).compare_exchange(expected, new, SeqCst, SeqCst);

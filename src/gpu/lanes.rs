@@ -1,7 +1,7 @@
 //! Lane masks and the operations that their lanes perform together.
 
 use super::backend::{self, LaneBits};
-use super::{lane, low_bits, warp_width};
+use super::{as_divergent, lane, low_bits, warp_width};
 
 /// A set of lanes of one warp.
 ///
@@ -138,6 +138,19 @@ impl Lanes {
     pub fn sync(self) {
         if !self.is_lone() {
             backend::sync(self);
+        }
+    }
+
+    /// Has the lanes that pass `true` run `work`, which is told of them and may wait on memory. If
+    /// there is one, all lanes then go on together, as after [`Self::sync`].
+    #[inline(always)]
+    pub fn detour(self, needed: bool, work: impl FnOnce(Self)) {
+        let workers = self.ballot(needed);
+        if as_divergent(workers != Self::NONE) {
+            if needed {
+                work(workers);
+            }
+            self.sync();
         }
     }
 

@@ -28,7 +28,7 @@ pub use backend::{
 };
 pub use lanes::Lanes;
 #[cfg(target_arch = "nvptx64")]
-pub use nvptx::read_unchanging;
+pub use nvptx::{as_divergent, read_unchanging, runs_at_exit};
 
 /// The most threads that a block can have.
 pub const MAX_BLOCK_THREADS: usize = 1024;
@@ -103,6 +103,20 @@ pub fn warp_of(thread: u32) -> u32 {
 #[inline]
 pub fn read_unchanging(word: &usize) -> usize {
     *word
+}
+
+/// `condition`, as that of a branch after which the lanes must run together again.
+#[cfg(not(target_arch = "nvptx64"))]
+#[inline]
+pub fn as_divergent(condition: bool) -> bool {
+    condition
+}
+
+/// Whether each thread that can get here calls the hook before it exits.
+#[cfg(not(target_arch = "nvptx64"))]
+#[inline]
+pub fn runs_at_exit(_hook: extern "C" fn()) -> bool {
+    false
 }
 
 /// A word with its lowest `count` bits set. `count` may exceed 64.

@@ -5,8 +5,17 @@ use super::class::Class;
 use super::dice::Dice;
 use super::metadata::BITMAP_WORDS;
 use super::room::Room;
-use super::slab::Lead;
+use super::slab::{Lead, SlabState};
 use crate::gpu::{DeviceWord, Lanes, low_bits};
+
+/// How a try for particular chunks went.
+#[derive(Clone, Copy)]
+pub struct Attempt {
+    /// The slab's state before the references were added.
+    pub old: SlabState,
+    /// Whether the caller set the chunks' bits.
+    pub claimed: bool,
+}
 
 /// `bits` without its `count` lowest set bits.
 #[inline]
@@ -27,33 +36,53 @@ impl Heap {
         &self.shelf(slab / 64).slabs[slab as usize % 64].bitmap[word as usize % BITMAP_WORDS]
     }
 
-    /// Reserves up to `wanted` chunks of `class` in `slab`, and claims them too if those from `guess`
-    /// on are all free.
-    ///
-    /// The claim does not wait for the reservation, so both take one round trip. In a slab of another
-    /// class it only sets bits that it then clears again.
+    /// The two words that `count` chunks from `first` on can lie in, each with those chunks' bits.
     #[inline]
-    pub(super) fn reserve_at(
+    fn stretch(&self, slab: u32, first: u32, count: u32) -> [(&DeviceWord, u64); 2] {
+        let (bits, shift) = (u64::MAX >> (64 - count), first % 64);
+        let word = |index| self.bitmap_word(slab, first / 64 + index);
+        [(word(0), bits << shift), (word(1), bits >> 1 >> (63 - shift))]
+    }
+
+    /// Adds `count` references to `slab`, and claims as many chunks from `first` on if all are free.
+    ///
+    /// The claim does not wait for the references, so both take one round trip. In a slab of another
+    /// class it only sets bits that are then cleared again.
+    #[inline]
+    pub(super) fn attempt(&self, slab: u32, first: u32, count: u32) -> Attempt {
+        let [(low_word, low), (high_word, high)] = self.stretch(slab, first, count);
+        let old = self.refer(slab, count);
+        let old_high = if high != 0 { high_word.fetch_or(high) } else { 0 };
+        let old_low = low_word.fetch_or(low);
+        let claimed = old_low & low | old_high & high == 0;
+        if !claimed {
+            low_word.keep_bits(old_low | !low);
+            high_word.keep_bits(old_high | !high);
+        }
+        Attempt { old, claimed }
+    }
+
+    /// What is left of an `attempt` with these arguments that did not simply succeed.
+    #[inline]
+    pub(super) fn salvage(
         &self,
         slab: u32,
-        guess: u32,
+        first: u32,
+        count: u32,
+        attempt: Attempt,
         class: Class,
-        wanted: u32,
         lead: Lead,
     ) -> Room {
-        let first = guess.min(class.capacity().saturating_sub(wanted));
-        let (stretch, shift) = (u64::MAX >> (64 - wanted), first % 64);
-        let (low, high) = (stretch << shift, stretch >> 1 >> (63 - shift));
-        let words = [self.bitmap_word(slab, first / 64), self.bitmap_word(slab, first / 64 + 1)];
-        let old_high = if high != 0 { words[1].fetch_or(high) } else { 0 };
-        let old_low = words[0].fetch_or(low);
-        let (granted, earlier) = self.reserve(slab, class, wanted, lead);
-        if granted == wanted && old_low & low | old_high & high == 0 {
-            return Room::claimed(slab, first);
+        let granted = self.keep(slab, class, attempt.old, count, lead);
+        if attempt.claimed {
+            if granted == count {
+                return Room::claimed(slab, first);
+            }
+            self.stretch(slab, first, count).iter().for_each(|(word, bits)| word.keep_bits(!bits));
         }
-        words[0].fetch_and(old_low | !low);
-        words[1].fetch_and(old_high | !high);
-        if granted != 0 && earlier + granted > class.probing_limit() {
+        // A warp that probed near its footprint would take the places of others.
+        let crowded = attempt.old.count() + granted > class.probing_limit();
+        if granted != 0 && (crowded || lead == Lead::Footprint) {
             self.release(slab, granted);
             return Room::RETRY;
         }

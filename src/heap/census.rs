@@ -54,7 +54,7 @@ impl Heap {
             link.show(self);
             let gauge = self.gauge(class);
             let now = gauge.now.fetch_add(change as u64) as i64 + change;
-            gauge.peak.fetch_max(now.max(0) as u64);
+            gauge.peak.raise(now.max(0) as u64);
         }
     }
 

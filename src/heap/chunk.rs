@@ -3,6 +3,7 @@
 //! All lanes that call together go through the same votes, whatever their classes, and the groups'
 //! leaders work side by side between the votes. No lane waits for another lane of its warp.
 
+use super::bitmap::Attempt;
 use super::class::Class;
 use super::cursor::{Cursor, Ticket};
 use super::room::Room;
@@ -10,105 +11,195 @@ use super::slab::{Lead, SlabState};
 use super::source::Source;
 use super::{EXHAUSTED_SEARCHES, Heap, bad_free};
 use crate::gpu::{self, Lanes};
-use core::ptr::null_mut;
+use core::ptr::{null_mut, without_provenance_mut};
+
+/// Stands for a chunk when a try found the heap full. Null stands for one when it found less.
+const FULL: *mut u8 = without_provenance_mut(1);
+
+#[inline]
+fn is_chunk(outcome: *mut u8) -> bool {
+    outcome > FULL
+}
+
+/// Where a group's leader tries first. It is small, so that it stays in registers across calls.
+#[derive(Clone, Copy)]
+struct Aim {
+    /// Or `LATE`, or `SCARCE`.
+    slab: u32,
+    /// The first of the chunks.
+    first: u32,
+}
+
+impl Aim {
+    /// The turn's opener has yet to name a slab.
+    const LATE: u32 = u32::MAX;
+    /// It found none.
+    const SCARCE: u32 = u32::MAX - 1;
+
+    #[inline]
+    fn has_slab(self) -> bool {
+        self.slab < Self::SCARCE
+    }
+}
+
+/// What a group's leader holds. Unlike an `Option`, it is passed in registers.
+#[derive(Clone, Copy)]
+struct Turn {
+    /// The index of the ticket's cursor, or `FOOTPRINT`'s.
+    cursor: u32,
+    ticket: Ticket,
+}
+
+impl Turn {
+    /// For a group that follows a footprint, and so has no ticket.
+    const FOOTPRINT: Self = Self { cursor: u32::MAX, ticket: Ticket(0) };
+}
 
 impl Heap {
     /// Allocates a chunk of `class`, or returns null.
     #[inline]
     pub(super) fn allocate_chunk(&self, class: Class) -> *mut u8 {
-        let lanes = Lanes::active();
+        let (lanes, warp) = (Lanes::active(), Lanes::whole_warp());
         let mut chunk = null_mut();
-        if lanes == Lanes::whole_warp() {
-            (chunk, _) = self.try_together(Lanes::whole_warp(), class);
+        if lanes == warp {
+            if warp.matching(class.index() as u64) == warp {
+                chunk = self.try_together(warp, warp, class);
+            }
+            warp.detour(!is_chunk(chunk), |lacking| chunk = self.keep_trying(lacking, class));
         } else if lanes == Lanes::caller() {
-            chunk = self.try_alone(class);
-        }
-        if chunk.is_null() {
-            chunk = self.keep_trying(class);
-        }
-        // Lanes that left apart would run the caller's code apart.
-        if lanes == Lanes::whole_warp() {
-            Lanes::whole_warp().sync();
+            chunk = self.allocate_alone(class);
+        } else {
+            lanes.detour(true, |_| chunk = self.keep_trying(lanes, class));
         }
         chunk
     }
 
     /// In this copy the votes fall away.
     #[inline(never)]
-    fn try_alone(&self, class: Class) -> *mut u8 {
-        self.try_together(Lanes::caller(), class).0
+    fn allocate_alone(&self, class: Class) -> *mut u8 {
+        let chunk = self.try_together(Lanes::caller(), Lanes::caller(), class);
+        if is_chunk(chunk) { chunk } else { self.keep_trying(Lanes::caller(), class) }
     }
 
     #[inline(never)]
-    fn keep_trying(&self, class: Class) -> *mut u8 {
-        let mut lanes = Lanes::active();
+    fn keep_trying(&self, mut lanes: Lanes, class: Class) -> *mut u8 {
         let mut exhausted_searches = 0;
         loop {
-            let (chunk, exhausted) = self.try_together(lanes, class);
-            exhausted_searches = if exhausted { exhausted_searches + 1 } else { 0 };
-            let again = chunk.is_null() && exhausted_searches < EXHAUSTED_SEARCHES;
+            let chunk = self.try_together(lanes, lanes.matching(class.index() as u64), class);
+            exhausted_searches = if chunk == FULL { exhausted_searches + 1 } else { 0 };
+            let again = !is_chunk(chunk) && exhausted_searches < EXHAUSTED_SEARCHES;
             lanes = lanes.ballot(again);
             if !again {
-                return chunk;
+                return if is_chunk(chunk) { chunk } else { null_mut() };
             }
             // Another thread may be in the middle of moving a slab.
             gpu::pause();
         }
     }
 
-    /// One try for each of `lanes`. It gives a chunk or null, and whether the heap seemed full.
+    /// One try for each of `lanes`, of which `peers` want the caller's class.
     #[inline(always)]
-    fn try_together(&self, lanes: Lanes, class: Class) -> (*mut u8, bool) {
-        let peers = lanes.matching(class.index() as u64);
+    fn try_together(&self, lanes: Lanes, peers: Lanes, class: Class) -> *mut u8 {
         let footprint =
             if peers == lanes && lanes.caller_leads() { self.take_footprint(class) } else { None };
-        let (group, room) = if lanes.ballot(footprint.is_some()) == Lanes::NONE {
-            self.reserve_by_ticket(lanes, peers, class)
-        } else {
-            let reserve =
-                |(slab, guess)| self.reserve_at(slab, guess, class, lanes.count(), Lead::Other);
-            (lanes, footprint.map_or(Room::RETRY, reserve))
+        let (slab, first) = footprint.unwrap_or_default();
+        let (group, mut aim, turn) = match lanes.ballot(footprint.is_some()) {
+            Lanes::NONE => self.aim_by_ticket(lanes, peers, class),
+            _ => (lanes, Aim { slab, first }, Turn::FOOTPRINT),
         };
-        let room = Room(lanes.shuffle_wide(room.0, group.leader()));
-        let mut chunk = room.first_claimed().map_or(u32::MAX, |first| first + group.rank());
-        if lanes.ballot(room.unclaimed() != 0) != Lanes::NONE {
-            chunk = chunk.min(self.claim_together(lanes, group, room, class));
+        aim.first = aim.first.min(class.capacity().saturating_sub(group.count()));
+        let mut attempt = Attempt { old: SlabState(0), claimed: false };
+        if group.caller_leads() && aim.has_slab() {
+            attempt = self.attempt(aim.slab, aim.first, group.count());
         }
-        let address =
-            || self.source.address(room.slab()).wrapping_add((chunk * class.bytes()) as usize);
-        (if chunk == u32::MAX { null_mut() } else { address() }, room == Room::EXHAUSTED)
+        let succeeded = attempt.claimed & (attempt.old.room(class) >= group.count());
+        if gpu::as_divergent(lanes.ballot(group.caller_leads() & !succeeded) != Lanes::NONE) {
+            let chunk = self.recover(lanes, group, class, aim, attempt, turn);
+            lanes.sync();
+            return chunk;
+        }
+        let share = |value| lanes.shuffle(value, group.leader());
+        self.chunk_address(share(aim.slab), share(aim.first) + group.rank(), class)
+    }
+
+    #[inline]
+    fn chunk_address(&self, slab: u32, chunk: u32, class: Class) -> *mut u8 {
+        self.source.address(slab).wrapping_add((chunk * class.bytes()) as usize)
+    }
+
+    #[inline]
+    fn cursor(&self, class: Class, index: u32) -> &Cursor {
+        &self.tables().cursors[class.index()][index as usize % Cursor::PER_CLASS]
     }
 
     /// Splits `lanes` into groups that share a class and a turn. Returns the caller's group, and to
-    /// its leader the room that it got.
+    /// its leader the rest.
     #[inline(always)]
-    fn reserve_by_ticket(&self, lanes: Lanes, peers: Lanes, class: Class) -> (Lanes, Room) {
+    fn aim_by_ticket(&self, lanes: Lanes, peers: Lanes, class: Class) -> (Lanes, Aim, Turn) {
         let step = class.ticket_step();
-        let cursor_index = Cursor::index_for(peers.count() * class.bytes());
         // Preemption could move the warp between two lanes' readings of its multiprocessor.
-        let cursor_index = lanes.shuffle(cursor_index as u32, peers.leader()) as usize;
-        let cursor = &self.tables().cursors[class.index()][cursor_index % Cursor::PER_CLASS];
+        let index = lanes.shuffle(Cursor::index_for(peers.count(), class.bytes()), peers.leader());
+        let cursor = self.cursor(class, index);
 
         let mut entry = cursor.newest();
         let first = if peers.caller_leads() { cursor.take(peers.count() * step).0 } else { 0 };
         let first = lanes.shuffle_wide(first, peers.leader());
         let ticket = Ticket(first.wrapping_add((peers.rank() * step).into()));
 
-        let openers = lanes.ballot(ticket.opens(step));
         let mut group = peers;
-        if openers != Lanes::NONE {
-            group = peers.segment(openers);
-            if ticket.opens(step) {
-                entry = self.open_turn(cursor, entry, ticket, class);
-            }
+        let lacks_slab =
+            ticket.opens(step) | peers.caller_leads() & (entry.turns_behind(ticket) != 0);
+        if gpu::as_divergent(lanes.ballot(lacks_slab) != Lanes::NONE) {
+            group = peers.segment(lanes.ballot(ticket.opens(step)));
             // Another warp may be waiting for this one's openers, so they finish before any lane waits.
+            lanes.detour(ticket.opens(step), |_| {
+                entry = self.open_turn(cursor, entry, ticket, class)
+            });
+            if lacks_slab && !ticket.opens(step) {
+                entry = cursor.wait_for(ticket);
+            }
             lanes.sync();
         }
+        let slab = match entry.turns_behind(ticket) {
+            ..=0 => entry.slab().unwrap_or(Aim::SCARCE),
+            _ => Aim::LATE,
+        };
+        (group, Aim { slab, first: ticket.chunk(class.capacity()) }, Turn { cursor: index, ticket })
+    }
+
+    /// Ends a try in which some leader's `attempt` did not simply succeed.
+    #[inline(never)]
+    fn recover(
+        &self,
+        lanes: Lanes,
+        group: Lanes,
+        class: Class,
+        aim: Aim,
+        attempt: Attempt,
+        turn: Turn,
+    ) -> *mut u8 {
         let mut room = Room::RETRY;
-        if group.caller_leads() {
-            room = self.join_turn(cursor, entry, ticket, class, group.count());
+        lanes.detour(group.caller_leads(), |_| {
+            let lead =
+                if turn.cursor == Turn::FOOTPRINT.cursor { Lead::Footprint } else { Lead::Cursor };
+            if aim.has_slab() {
+                room = self.salvage(aim.slab, aim.first, group.count(), attempt, class, lead);
+            }
+            if !room.has_chunks() && lead == Lead::Cursor {
+                let (cursor, scarce) = (self.cursor(class, turn.cursor), aim.slab == Aim::SCARCE);
+                room = self.leave_turn(cursor, turn.ticket, class, group.count(), scarce);
+            }
+        });
+        let room = Room(lanes.shuffle_wide(room.0, group.leader()));
+        let mut chunk = room.first_claimed().map_or(u32::MAX, |first| first + group.rank());
+        if lanes.ballot(room.unclaimed() != 0) != Lanes::NONE {
+            chunk = chunk.min(self.claim_together(lanes, group, room, class));
         }
-        (group, room)
+        match chunk {
+            u32::MAX if room == Room::EXHAUSTED => FULL,
+            u32::MAX => null_mut(),
+            chunk => self.chunk_address(room.slab(), chunk, class),
+        }
     }
 
     /// Frees `chunk` of `slab`, which the caller calls `pointer`.
@@ -129,19 +220,23 @@ impl Heap {
         let (word, rotation) = (chunk / 64, chunk.wrapping_sub(gpu::lane()) % 64);
         let group = lanes.matching(u64::from(slab) << 32 | u64::from(word << 6 | rotation));
         lanes.sync();
+        let mut left = None;
         if group.caller_leads() {
             let bits = group.0.rotate_left(rotation);
             // Releases the group's use of the chunks; the partners are the claims in `bitmap`.
             let live = self.bitmap_word(slab, word).fetch_and_release(!bits);
             let old = self.state_word(slab).fetch_sub(group.count().into());
+            if lanes.caller_leads() {
+                self.leave_footprint(class, slab, chunk);
+            }
             if live & bits != bits {
                 bad_free(pointer);
             }
-            let state = SlabState(old.wrapping_sub(group.count().into()));
-            if lanes.caller_leads() && state.count() != 0 {
-                self.leave_footprint(class, slab, chunk);
-            }
-            self.released(slab, state);
+            left = Some(SlabState(old.wrapping_sub(group.count().into())));
         }
+        let unsettled = left.filter(|state| state.is_unsettled());
+        lanes.detour(unsettled.is_some(), |_| {
+            unsettled.into_iter().for_each(|state| self.settle(slab, state))
+        });
     }
 }

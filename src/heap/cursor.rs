@@ -58,6 +58,7 @@ impl Ticket {
 
 /// A turn's slab, as its opener published it.
 #[derive(Clone, Copy)]
+#[repr(transparent)]
 pub struct Entry(u64);
 
 impl Entry {
@@ -76,13 +77,17 @@ impl Entry {
 impl Cursor {
     pub const PER_CLASS: usize = 128;
 
-    /// Which of a class's cursors serves a group that wants `bytes` in all.
+    /// Which of a class's cursors serves a group of `lanes` that want `bytes` each.
     ///
     /// Each cursor in use holds a partly filled slab, so small groups share a few.
     #[inline]
-    pub fn index_for(bytes: u32) -> usize {
-        let cursors = if bytes < 4096 { 16 } else { Self::PER_CLASS };
-        gpu::multiprocessor() as usize % cursors
+    pub fn index_for(lanes: u32, bytes: u32) -> u32 {
+        let cursors = match lanes * bytes {
+            2048.. => Self::PER_CLASS as u32,
+            _ if lanes >= 32 => 64,
+            _ => 16,
+        };
+        gpu::multiprocessor() & (cursors - 1)
     }
 
     /// Takes the tickets in a span of `distance`, and returns the first.
@@ -106,29 +111,31 @@ impl Cursor {
     #[inline]
     pub fn publish(&self, ticket: Ticket, slab: Option<u32>) -> Entry {
         let entry = (ticket.turn() + 1) << LOW_BITS | slab.map_or(NO_SLAB, u64::from);
-        self.remembered(ticket).fetch_max(entry);
-        self.newest.fetch_max(entry);
+        self.remembered(ticket).raise(entry);
+        self.newest.raise(entry);
         Entry(entry)
     }
 
     /// Waits for the slab of `ticket`'s turn, or of a later turn that displaced it.
     ///
     /// The wait is bounded, because the opener may be a lane of this warp that cannot run meanwhile.
-    #[inline]
-    pub fn wait_for(&self, ticket: Ticket) -> Option<Entry> {
-        for _ in 0..PATIENCE {
+    /// After it, the entry is of an earlier turn.
+    #[inline(never)]
+    pub fn wait_for(&self, ticket: Ticket) -> Entry {
+        let mut looks = 0;
+        loop {
             let entry = Entry(self.remembered(ticket).load());
-            if entry.turns_behind(ticket) <= 0 {
-                return Some(entry);
+            looks += 1;
+            if entry.turns_behind(ticket) <= 0 || looks == PATIENCE {
+                return entry;
             }
             gpu::pause();
         }
-        None
     }
 
     /// Discards the rest of a turn whose slab has no room.
     #[inline]
     pub fn end_turn(&self, ticket: Ticket) {
-        self.next_ticket.fetch_max((ticket.turn() + 1) << LOW_BITS);
+        self.next_ticket.raise((ticket.turn() + 1) << LOW_BITS);
     }
 }

@@ -29,16 +29,16 @@ impl Heap {
     #[inline]
     pub(super) fn leave_footprint(&self, class: Class, slab: u32, chunk: u32) {
         let place = u64::from(slab) << CHUNK_BITS | u64::from(chunk);
-        self.footprint().store(u64::from(key(class)) << KEY_SHIFT | place);
+        self.footprint().store_cached(u64::from(key(class)) << KEY_SHIFT | place);
     }
 
     /// The slab and the chunk of the calling warp's footprint, if it is in `class`. It serves once.
     #[inline]
     pub(super) fn take_footprint(&self, class: Class) -> Option<(u32, u32)> {
         let word = self.footprint();
-        let footprint = word.load();
+        let footprint = word.load_cached();
         ((footprint >> KEY_SHIFT) as u32 == key(class)).then(|| {
-            word.store(0);
+            word.store_cached(0);
             let place = footprint & gpu::low_bits(KEY_SHIFT);
             ((place >> CHUNK_BITS) as u32, (place & gpu::low_bits(CHUNK_BITS)) as u32)
         })

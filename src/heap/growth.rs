@@ -109,8 +109,8 @@ impl Heap {
                 // Publishes the zeros; the partner is the read of a summary that shows this shelf.
                 gpu::device_fence();
             }
-            growth.extent.fetch_max(64 * (u64::from(shelf) + 1));
-            self.free_slabs().insert(shelf, !0);
+            growth.extent.raise(64 * (u64::from(shelf) + 1));
+            self.restock(64 * shelf..64 * shelf + 64);
             growth.admitted.fetch_add(1);
             admitted += 1;
         }

@@ -4,6 +4,7 @@ use super::cache::Cache;
 use super::census::Gauge;
 use super::class::Class;
 use super::cursor::Cursor;
+use super::frontier::STRIPES;
 use super::growth::Growth;
 use super::{MAX_SLABS, SLAB_BYTES};
 use crate::gpu::{self, DeviceWord};
@@ -75,6 +76,7 @@ pub struct Tables {
     pub(super) summaries: [Summary; SETS],
     /// Their sum is the number of slabs taken from the source.
     pub(super) taken: [Spaced<DeviceWord>; 32],
+    pub(super) frontier: [Spaced<DeviceWord>; STRIPES],
     pub(super) cursors: [[Cursor; Cursor::PER_CLASS]; Class::COUNT],
     pub(super) cache: Cache,
     pub(super) footprints: BySeat,

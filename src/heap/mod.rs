@@ -14,6 +14,7 @@ mod contents;
 mod cursor;
 mod dice;
 mod footprint;
+mod frontier;
 mod global;
 mod growth;
 pub mod guard;
@@ -154,7 +155,11 @@ impl Heap {
         let bytes = bytes.max(1);
         match Class::holding((bytes + (align - 1)) & !(align - 1)) {
             Some(class) if align <= Active::SLAB_ALIGN => self.allocate_chunk(class),
-            _ => self.allocate_run(bytes, align),
+            _ => {
+                let mut run = null_mut();
+                gpu::Lanes::active().detour(true, |_| run = self.allocate_run(bytes, align));
+                run
+            }
         }
     }
 
@@ -168,7 +173,7 @@ impl Heap {
             let Start { slab, state, chunk } = self.start_of(pointer);
             match state.class() {
                 Some(class) => self.free_chunk(pointer, class, slab, chunk),
-                None => self.free_run(pointer, slab),
+                None => gpu::Lanes::active().detour(true, |_| self.free_run(pointer, slab)),
             }
         }
     }

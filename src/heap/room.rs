@@ -40,7 +40,7 @@ impl Room {
     }
 
     #[inline]
-    fn has_chunks(&self) -> bool {
+    pub fn has_chunks(self) -> bool {
         self.0 as u32 != 0
     }
 
@@ -73,40 +73,17 @@ impl Heap {
         // A nearly full slab would turn most of the turn's tickets away.
         let least = class.capacity().div_ceil(4);
         let slab = self.find_partial(class, least, salt).or_else(|| {
-            // Each of a cursor's openers aims at another neighbour of its newest slab.
-            let near = newest.slab().map(|slab| slab & !63 | (slab + openers) & 63);
-            let slab = near
-                .and_then(|near| self.take_on_shelf(near / 64, 1 << (near % 64), salt))
-                .or_else(|| self.take_any_slab(salt, SPREAD_PER_OPENER * openers))?;
+            let search = || self.take_any_slab(salt, SPREAD_PER_OPENER * openers);
+            let slab = self.take_at_frontier(salt).or_else(search)?;
             self.assign(slab, class);
             Some(slab)
         });
         cursor.publish(ticket, slab)
     }
 
-    /// Reserves in the slab of `ticket`'s turn, which may be that of `newest`.
-    #[inline]
-    pub(super) fn join_turn(
-        &self,
-        cursor: &Cursor,
-        newest: Entry,
-        ticket: Ticket,
-        class: Class,
-        wanted: u32,
-    ) -> Room {
-        let entry =
-            if newest.turns_behind(ticket) == 0 { Some(newest) } else { cursor.wait_for(ticket) };
-        let slab = entry.map(Entry::slab);
-        let guess = ticket.chunk(class.capacity());
-        let room =
-            slab.flatten().map(|slab| self.reserve_at(slab, guess, class, wanted, Lead::Cursor));
-        room.filter(Room::has_chunks)
-            .unwrap_or_else(|| self.leave_turn(cursor, ticket, class, wanted, slab == Some(None)))
-    }
-
     /// Looks elsewhere after a turn gave nothing. `scarce` says that its opener found no slab.
     #[inline(never)]
-    fn leave_turn(
+    pub(super) fn leave_turn(
         &self,
         cursor: &Cursor,
         ticket: Ticket,
@@ -130,8 +107,8 @@ impl Heap {
             let mut filling = cursors.filter_map(|cursor| cursor.newest().slab());
             slab = filling.find(|&slab| self.state(slab).room(class) != 0);
         }
-        let reserve = |slab| Room::reserved(slab, self.reserve(slab, class, wanted, Lead::Other).0);
-        slab.map_or(Room::EXHAUSTED, reserve)
+        let Some(slab) = slab else { return Room::EXHAUSTED };
+        Room::reserved(slab, self.keep(slab, class, self.refer(slab, wanted), wanted, Lead::Search))
     }
 
     /// A listed slab that has at least `least` free chunks.

@@ -38,8 +38,7 @@ impl Heap {
             return null_mut();
         }
         let length = bytes.div_ceil(SLAB_BYTES) as u32;
-        let everyone = Lanes::active();
-        let mut lanes = everyone;
+        let mut lanes = Lanes::active();
         let mut run = null_mut();
         let (mut round, mut exhausted_searches) = (0, 0);
         loop {
@@ -55,7 +54,6 @@ impl Heap {
             let again = run.is_null() && exhausted_searches < EXHAUSTED_SEARCHES;
             lanes = lanes.ballot(again);
             if !again {
-                everyone.sync();
                 return run;
             }
             round += 1;

@@ -10,20 +10,23 @@ use super::class::Class;
 use crate::gpu::DeviceWord;
 
 /// How often the loser of a race to revive a slab looks for the class that the winner gives it.
-const REVIVAL_LOOKS: u32 = 4;
+const REVIVAL_LOOKS: u32 = 8;
 
-/// What led a thread to a slab.
+/// What led a thread to a slab, which decides whether it revives one that has been returned.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Lead {
-    /// A cursor. Only then is a free slab revived, because others can find its room the same way.
+    /// It does, unless a listed slab has room: threads that gather keep a slab alive for each other.
     Cursor,
-    /// A footprint, or the partial set.
-    Other,
+    /// It does, so that all who had places in the slab keep them.
+    Footprint,
+    /// It does not.
+    Search,
 }
 
 /// Bits 0 to 31: the count. 32 to 38: the class's index plus one. 39: `LISTED`.
 /// 40 to 63: on the first slab of a run, the run's length.
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(transparent)]
 pub struct SlabState(pub u64);
 
 impl SlabState {
@@ -56,6 +59,12 @@ impl SlabState {
         self.0 & Self::LISTED != 0
     }
 
+    /// Whether the thread that dropped references, and left this, must settle the slab.
+    #[inline]
+    pub fn is_unsettled(self) -> bool {
+        self.count() == 0 || !self.listed()
+    }
+
     /// The chunks of `class` that could be reserved.
     #[inline]
     pub fn room(self, class: Class) -> u32 {
@@ -82,30 +91,31 @@ impl Heap {
     pub(super) fn assign(&self, slab: u32, class: Class) {
         let word = self.state_word(slab);
         self.track(Some(class), 1);
-        if SlabState(word.fetch_add(SlabState::tag(class))).listed() {
-            // Left by a thread that meant to list the slab's previous life.
-            word.fetch_and(!SlabState::LISTED);
-        }
+        word.add(SlabState::tag(class));
+        // The flag may be left by a thread that meant to list the slab's previous life.
+        word.keep_bits(!SlabState::LISTED);
     }
 
-    /// Reserves up to `wanted` chunks of `class` in any slab. Returns how many it got, and how many
-    /// were reserved before.
+    /// Adds `references`, of which [`Self::keep`] must then see to any that do not fit.
     #[inline]
-    pub(super) fn reserve(&self, slab: u32, class: Class, wanted: u32, lead: Lead) -> (u32, u32) {
-        let old = SlabState(self.state_word(slab).fetch_add(wanted.into()));
-        let fits = old.room(class) >= wanted;
-        (if fits { wanted } else { self.keep(slab, class, old, wanted, lead) }, old.count())
+    pub(super) fn refer(&self, slab: u32, references: u32) -> SlabState {
+        SlabState(self.state_word(slab).fetch_add(references.into()))
     }
 
-    /// Keeps what fits of `wanted` references that were added to `old`.
+    /// Keeps what fits in `class` of `wanted` references that were added to `old`, and returns that.
     #[inline(never)]
-    fn keep(&self, slab: u32, class: Class, old: SlabState, wanted: u32, lead: Lead) -> u32 {
-        let found = match old.class() {
-            // Threads that gather in one slab keep it alive for each other.
-            None if lead == Lead::Cursor && self.partial_slabs(class).seems_empty() => {
-                self.revive(slab, class)
-            }
-            found => found,
+    pub(super) fn keep(
+        &self,
+        slab: u32,
+        class: Class,
+        old: SlabState,
+        wanted: u32,
+        lead: Lead,
+    ) -> u32 {
+        let found = match (old.class(), lead) {
+            (None, Lead::Cursor) if !self.partial_slabs(class).seems_empty() => None,
+            (None, Lead::Cursor | Lead::Footprint) => self.revive(slab, class, lead),
+            (found, _) => found,
         };
         let room = if found == Some(class) { class.capacity() } else { 0 };
         let granted = wanted.min(room.saturating_sub(old.count()));
@@ -118,9 +128,13 @@ impl Heap {
     /// Tries to give `class` a slab that had none when the caller added its references, and returns
     /// the class that it then has.
     #[inline]
-    fn revive(&self, slab: u32, class: Class) -> Option<Class> {
+    fn revive(&self, slab: u32, class: Class, lead: Lead) -> Option<Class> {
         if self.take_slabs(slab..slab + 1, 1) {
             self.assign(slab, class);
+            if lead != Lead::Cursor {
+                // Others can find its room only in the partial set.
+                self.settle(slab, self.state(slab));
+            }
             return Some(class);
         }
         // Another reviver may be winning. The caller's references keep whatever class it finds.
@@ -131,13 +145,8 @@ impl Heap {
     #[inline]
     pub(super) fn release(&self, slab: u32, references: u32) {
         let old = self.state_word(slab).fetch_sub(references.into());
-        self.released(slab, SlabState(old.wrapping_sub(references.into())));
-    }
-
-    /// Acts on the state that dropping references left.
-    #[inline]
-    pub(super) fn released(&self, slab: u32, state: SlabState) {
-        if state.count() == 0 || !state.listed() {
+        let state = SlabState(old.wrapping_sub(references.into()));
+        if state.is_unsettled() {
             self.settle(slab, state);
         }
     }
@@ -146,7 +155,7 @@ impl Heap {
     ///
     /// The caller holds no reference, so the slab may be in a later life than `state` shows.
     #[inline(never)]
-    fn settle(&self, slab: u32, mut state: SlabState) {
+    pub(super) fn settle(&self, slab: u32, mut state: SlabState) {
         let word = self.state_word(slab);
         let (shelf, bit) = (slab / 64, 1 << (slab % 64));
         while let Some(class) = state.class() {

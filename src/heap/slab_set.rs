@@ -105,11 +105,18 @@ impl<'a> SlabSet<'a> {
         }
     }
 
-    /// The members on `shelf`. One that the heap grows into is read only once the summary shows it.
+    /// The members on `shelf`.
     #[inline]
     pub fn members(self, shelf: u32) -> u64 {
-        let ready = self.initial(SHELF, shelf) != 0 || self.skip_empty_shelves(shelf) == shelf;
-        if ready { self.read(SHELF, shelf) } else { 0 }
+        if self.was_stocked(shelf) { self.read(SHELF, shelf) } else { 0 }
+    }
+
+    /// Whether `shelf` may be touched. One that the heap grows into may once the summary has shown it.
+    #[inline]
+    pub fn was_stocked(self, shelf: u32) -> bool {
+        let shown = |word: u64| (word ^ self.initial(MIDDLE, shelf / 64)) >> (shelf % 64) & 1 != 0;
+        let summary = self.word(MIDDLE, shelf / 64);
+        self.initial(SHELF, shelf) != 0 || shown(summary.load_cached()) || shown(summary.load())
     }
 
     /// Adds the slabs `bits` of `shelf`.

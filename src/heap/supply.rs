@@ -52,7 +52,7 @@ impl Heap {
     fn admit(&self, slabs: Range<u32>, align: usize) -> bool {
         let backed = self.source.back(slabs.clone(), align);
         if backed {
-            self.taken_counter(slabs.start).fetch_add(slabs.len() as u64);
+            self.taken_counter(slabs.start).add(slabs.len() as u64);
             self.track(None, slabs.len() as i64);
         } else {
             self.restock(slabs);
@@ -61,8 +61,11 @@ impl Heap {
     }
 
     #[inline]
-    fn restock(&self, slabs: Range<u32>) {
-        by_shelf(slabs).for_each(|(shelf, bits)| self.free_slabs().insert(shelf, bits));
+    pub(super) fn restock(&self, slabs: Range<u32>) {
+        for (shelf, bits) in by_shelf(slabs) {
+            self.pull_frontier_back(shelf, bits);
+            self.free_slabs().insert(shelf, bits);
+        }
     }
 
     /// Takes any free slab within about `spread` slabs of the lowest, or further if others get in
@@ -115,7 +118,7 @@ impl Heap {
     #[inline(never)]
     pub(super) fn return_slabs(&self, slabs: Range<u32>) {
         self.source.unback(slabs.clone());
-        self.taken_counter(slabs.start).fetch_sub(slabs.len() as u64);
+        self.taken_counter(slabs.start).add((slabs.len() as u64).wrapping_neg());
         self.track(None, -(slabs.len() as i64));
         self.restock(slabs);
     }

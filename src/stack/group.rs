@@ -3,10 +3,9 @@
 use super::chain::{Chain, Found};
 use super::slot::SlotPtr;
 use super::warp::Warp;
-use super::{Memory, bad_pop};
+use super::{Memory, Reclaim, bad_pop, checked};
 use crate::gpu::{self, Lanes};
 use crate::heap::{Heap, MIN_ALIGN};
-use core::ops::Range;
 use core::ptr::null_mut;
 
 /// No GPU has this much memory, and a warp's worth of such frames cannot overflow a size.
@@ -80,11 +79,20 @@ pub(super) fn push(heap: &Heap, lanes: Lanes, request: Request) -> *mut u8 {
         );
     }
     let warp = Lanes::whole_warp();
-    if lanes == warp && warp.matching(request.key()) == warp {
+    if gpu::as_divergent(lanes == warp && warp.matching(request.key()) == warp) {
         push_group(heap, warp, Layout::uniform(warp, request), request.memory)
+    } else if lanes == Lanes::caller() {
+        push_alone(heap, request.bytes, request.memory)
     } else {
         push_in_groups(heap, lanes, request.bytes, request.memory, request.coalesced)
     }
+}
+
+/// In this copy the votes fall away.
+#[inline(never)]
+fn push_alone(heap: &Heap, bytes: usize, memory: Memory) -> *mut u8 {
+    let (lane, request) = (Lanes::caller(), Request { bytes, memory, coalesced: false });
+    push_group(heap, lane, Layout::uniform(lane, request), memory)
 }
 
 #[inline(always)]
@@ -112,79 +120,101 @@ fn push_in_groups(
     let mut frame = null_mut();
     // The groups go in turn: in lockstep, one could not wait for another's lock.
     for leader in lanes.ballot(group.caller_leads()).iter() {
-        if leader == group.leader() {
+        lanes.detour(leader == group.leader(), |_| {
             let layout =
                 if mixes { Layout::mixed(group, request) } else { Layout::uniform(group, request) };
             frame = push_group(heap, group, layout, memory);
-        }
-        lanes.sync();
+        });
     }
     frame
 }
 
-/// Pops the frame of each of `lanes`, which all call this. Each lane first shows `inspect` the
-/// frames of the record that holds its own.
+/// One lane's pop.
+#[derive(Clone, Copy)]
+pub(super) struct Pop {
+    pub frame: *mut u8,
+    pub reclaim: Reclaim,
+}
+
+impl Pop {
+    /// Lets the checked build see the frame, which is among those of `found`.
+    #[inline]
+    fn inspect(self, found: &Found) {
+        if cfg!(feature = "checked") {
+            // SAFETY: those are frames of this warp, and the caller gives its own up.
+            unsafe { checked::retire(self.frame, found.frames.clone()) }
+        }
+    }
+}
+
+/// Pops the frame of each of `lanes`, which all call this.
 #[inline]
-pub(super) fn pop(heap: &Heap, lanes: Lanes, frame: *mut u8, inspect: impl Fn(Range<*mut u8>)) {
-    if lanes == Lanes::whole_warp() {
-        pop_together(heap, Lanes::whole_warp(), frame, inspect);
+pub(super) fn pop(heap: &Heap, lanes: Lanes, pop: Pop) {
+    if gpu::as_divergent(lanes == Lanes::whole_warp()) {
+        pop_together(heap, Lanes::whole_warp(), pop);
+    } else if lanes == Lanes::caller() {
+        pop_alone(heap, pop);
     } else {
-        pop_part_of_warp(heap, lanes, frame, inspect);
+        pop_part_of_warp(heap, lanes, pop);
     }
 }
 
 #[inline(never)]
-fn pop_part_of_warp(heap: &Heap, lanes: Lanes, frame: *mut u8, inspect: impl Fn(Range<*mut u8>)) {
-    pop_together(heap, lanes, frame, inspect);
+fn pop_alone(heap: &Heap, pop: Pop) {
+    pop_together(heap, Lanes::caller(), pop);
+}
+
+#[inline(never)]
+fn pop_part_of_warp(heap: &Heap, lanes: Lanes, pop: Pop) {
+    if gpu::as_divergent(true) {
+        pop_together(heap, lanes, pop);
+    }
 }
 
 #[inline(always)]
-fn pop_together(heap: &Heap, lanes: Lanes, frame: *mut u8, inspect: impl Fn(Range<*mut u8>)) {
+fn pop_together(heap: &Heap, lanes: Lanes, pop: Pop) {
     let mut entered = Warp::calling(heap).enter(lanes);
     let chain = &mut entered.chain;
-    let newest = chain.is_live().then(|| chain.newest());
-    match newest.filter(|newest| lanes.ballot(newest.frames.contains(&frame)) == lanes) {
-        Some(newest) => {
-            inspect(newest.frames.clone());
-            pop_group(chain, lanes, lanes, newest, frame);
-        }
-        None => chain.set_live(pop_scattered(heap, chain.is_live(), lanes, frame, inspect)),
+    let newest = chain.in_newest(pop.frame);
+    let all_newest = lanes.ballot(newest.is_some()) == lanes;
+    match newest.filter(|_| all_newest) {
+        Some(newest) => pop_group(chain, lanes, lanes, &newest, pop),
+        None => chain.in_use = pop_scattered(heap, chain.in_use, lanes, pop),
     }
     entered.leave();
 }
 
 /// Has the leader of `lanes` pop the frames of `group`.
-#[inline]
-fn pop_group(chain: &mut Chain, lanes: Lanes, group: Lanes, found: Found, frame: *mut u8) {
+#[inline(always)]
+fn pop_group(chain: &mut Chain, lanes: Lanes, group: Lanes, found: &Found, pop: Pop) {
+    let state = chain.state();
+    if group.has_caller() {
+        pop.inspect(found);
+    }
     lanes.sync();
     if lanes.caller_leads() {
-        chain.pop(found, group, frame);
+        chain.pop(state, found, group, pop.reclaim);
     }
 }
 
-/// Pops frames that are not all under the newest record, and tells the leader whether the chain is still `live`.
+/// Pops frames that are not all under the newest record. It tells the leader whether the chain is
+/// still `in_use`.
 #[inline(never)]
-fn pop_scattered(
-    heap: &Heap,
-    live: bool,
-    lanes: Lanes,
-    frame: *mut u8,
-    inspect: impl Fn(Range<*mut u8>),
-) -> bool {
+fn pop_scattered(heap: &Heap, in_use: bool, lanes: Lanes, pop: Pop) -> bool {
     // SAFETY: the caller has entered the chain.
-    let mut chain = unsafe { Chain::of(Warp::calling(heap), live) };
+    let mut chain = unsafe { Chain::of(Warp::calling(heap), in_use) };
     let mut pending = lanes;
     while pending != Lanes::NONE {
-        let first = lanes.shuffle_wide(frame as u64, pending.leader()) as *mut u8;
-        let emptied = lanes.ballot(!chain.is_live()) != Lanes::NONE;
+        let first = lanes.shuffle_wide(pop.frame as u64, pending.leader()) as *mut u8;
+        let emptied = lanes.ballot(!chain.in_use) != Lanes::NONE;
         let Some(found) = (!emptied).then(|| chain.find(first)).flatten() else { bad_pop(first) };
-        let group = lanes.ballot(pending.has_caller() && found.frames.contains(&frame));
-        if group.has_caller() {
-            inspect(found.frames.clone());
+        let group = lanes.ballot(pending.has_caller() && found.has_callers(pop.frame));
+        if group.leader() != pending.leader() {
+            bad_pop(first);
         }
-        pop_group(&mut chain, lanes, group, found, first);
+        pop_group(&mut chain, lanes, group, &found, pop);
         lanes.sync();
         pending = pending.without(group);
     }
-    chain.is_live()
+    chain.in_use
 }

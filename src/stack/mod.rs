@@ -15,7 +15,7 @@ pub use slot::Slot;
 use crate::gpu::{self, Lanes};
 use crate::heap::{self, Heap};
 use chain::Chain;
-use group::Request;
+use group::{Pop, Request};
 use warp::Warp;
 
 /// Where a frame may lie.
@@ -27,18 +27,35 @@ pub enum Memory {
     Global,
 }
 
+/// When an empty stack gives its last slot back to the heap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reclaim {
+    /// At once.
+    WhenEmpty,
+    /// In [`Stack::exit_thread`], which every thread must call. A loop then costs no heap operation.
+    AtExit,
+}
+
 /// The calling thread's stack, with the heap that its slots come from.
 ///
 /// A block uses one heap for all of its pushes.
 #[derive(Clone, Copy)]
 pub struct Stack<'heap> {
     heap: &'heap Heap,
+    /// `None` leaves it to the link.
+    reclaim: Option<Reclaim>,
 }
 
 /// The stack on the image's heap.
 #[inline]
 pub fn global() -> Stack<'static> {
-    Stack::on(heap::global())
+    Stack { heap: heap::global(), reclaim: None }
+}
+
+/// `cli/src/exit_hook.rs` finds this by its name.
+#[inline(never)]
+extern "C" fn exit_hook() {
+    global().exit_thread();
 }
 
 #[inline]
@@ -54,7 +71,13 @@ impl<'heap> Stack<'heap> {
     /// The stack whose slots come from `heap`.
     #[inline]
     pub fn on(heap: &'heap Heap) -> Self {
-        Self { heap }
+        Self { heap, reclaim: Some(Reclaim::WhenEmpty) }
+    }
+
+    /// This stack, with another time for tail reclamation.
+    #[inline]
+    pub fn reclaiming(self, reclaim: Reclaim) -> Self {
+        Self { reclaim: Some(reclaim), ..self }
     }
 
     /// Gives the caller a frame of `bytes`, or stops the kernel.
@@ -85,13 +108,28 @@ impl<'heap> Stack<'heap> {
     /// The caller pushed `frame`, and no thread uses it again.
     #[inline]
     pub unsafe fn pop(self, frame: *mut u8) {
-        let inspect = move |span| {
-            if cfg!(feature = "checked") {
-                // SAFETY: `span` holds frames of this warp, and the caller gives its own up.
-                unsafe { checked::retire(frame, span) }
-            }
+        let linked = || match gpu::runs_at_exit(exit_hook) {
+            true => Reclaim::AtExit,
+            false => Reclaim::WhenEmpty,
         };
-        group::pop(self.heap, Lanes::active(), frame, inspect);
+        let reclaim = self.reclaim.unwrap_or_else(linked);
+        group::pop(self.heap, Lanes::active(), Pop { frame, reclaim });
+    }
+
+    /// Reclaims the warp's last slot if no lane has a frame. The caller pushes no more.
+    #[inline]
+    pub fn exit_thread(self) {
+        let (lanes, warp) = (Lanes::active(), Warp::calling(self.heap));
+        // The leader's release must cover the other lanes' use of their frames.
+        lanes.sync();
+        // A lane that is in the chain now has yet to get here.
+        if lanes.caller_leads() && warp.rests_in_use() {
+            let mut entered = warp.enter(Lanes::caller());
+            if entered.chain.in_use && !entered.chain.has_frames() {
+                entered.chain.reclaim_tail();
+            }
+            entered.leave();
+        }
     }
 
     /// The calling warp's current slot, or null if the warp has no live frame.

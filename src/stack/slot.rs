@@ -93,15 +93,23 @@ impl SlotPtr {
         };
     }
 
-    /// Records that the warp with `cookie` enters this slot, of `bytes`, from one with `prev_fill`.
+    /// Records that the warp enters this slot, which has the fill `empty`, from one with `prev_fill`.
     #[inline]
-    pub fn enter(self, bytes: usize, prev_fill: Fill, cookie: u64) {
-        let trailer = self.fill_when_empty(bytes).newest.cast::<Trailer>();
+    pub fn enter(self, empty: Fill, prev_fill: Fill) {
         // SAFETY: see the type.
         unsafe {
-            trailer.write(Trailer { prev_slot_record: prev_fill.newest, owner: cookie });
+            (*empty.newest.cast::<Trailer>()).prev_slot_record = prev_fill.newest;
             (*self.0).prev_slot_stack_ptr = prev_fill.stack_ptr;
         }
+    }
+
+    /// The size of this slot, which has the fill `empty`, and the fill of the previous one.
+    #[inline]
+    pub fn leave(self, empty: Fill) -> (usize, Fill) {
+        // SAFETY: see the type.
+        let newest = unsafe { (*empty.newest.cast::<Trailer>()).prev_slot_record };
+        let bytes = empty.newest as usize + size_of::<Trailer>() - self.0 as usize;
+        (bytes, Fill { stack_ptr: self.head().prev_slot_stack_ptr, newest })
     }
 
     #[inline]
@@ -125,10 +133,15 @@ impl SlotPtr {
         self.head().data_end.cast()
     }
 
+    #[inline]
+    fn empty_fill(self) -> Fill {
+        Fill { stack_ptr: self.data(), newest: self.trailer().cast() }
+    }
+
     /// The slot's whole size.
     #[inline]
     pub fn bytes(self) -> usize {
-        self.trailer() as usize + size_of::<Trailer>() - self.0 as usize
+        self.leave(self.empty_fill()).0
     }
 
     /// The next slot. This one is not the tail.
@@ -167,25 +180,19 @@ impl SlotPtr {
     /// The fill of the previous slot.
     #[inline]
     pub fn prev_fill(self) -> Fill {
-        // SAFETY: see the type.
-        let newest = unsafe { (*self.trailer()).prev_slot_record };
-        Fill { stack_ptr: self.head().prev_slot_stack_ptr, newest }
+        self.leave(self.empty_fill()).1
     }
 
     #[inline]
     pub fn set_prev_fill(self, fill: Fill) {
-        // SAFETY: see the type.
-        unsafe {
-            (*self.trailer()).prev_slot_record = fill.newest;
-            (*self.0).prev_slot_stack_ptr = fill.stack_ptr;
-        }
+        self.enter(self.empty_fill(), fill);
     }
 
-    /// Marks a slot that has left its chain.
+    /// Marks this slot, of `bytes`, with its warp's cookie, or with 0 as it leaves the chain.
     #[inline]
-    pub fn disown(self) {
+    pub fn set_owner(self, bytes: usize, cookie: u64) {
         // SAFETY: see the type.
-        unsafe { (*self.trailer()).owner = 0 };
+        unsafe { (*self.fill_when_empty(bytes).newest.cast::<Trailer>()).owner = cookie };
     }
 
     /// This slot's records when it has `fill`, from the newest.
@@ -208,17 +215,15 @@ impl SlotPtr {
         Some((fill.newest.wrapping_add(index), records.get(index)?.start..end))
     }
 
-    /// `fill` without the dead records at its top, the newest of which is known to be dead.
+    /// This slot's fill without its `newest` record, which has `start`, and the dead ones under it.
     #[inline]
-    pub fn trimmed(self, mut fill: Fill) -> Fill {
-        loop {
+    pub fn trimmed(self, newest: *mut Record, start: *mut u8) -> Fill {
+        let mut fill = Fill { stack_ptr: start, newest: newest.wrapping_add(1) };
+        while fill.stack_ptr != self.data() {
             // SAFETY: see the type. A slot has a record until its stack pointer is back at `Data`.
-            unsafe {
-                fill = Fill { stack_ptr: (*fill.newest).start, newest: fill.newest.add(1) };
-                if fill.stack_ptr == self.data() || (*fill.newest).live != Lanes::NONE {
-                    return fill;
-                }
-            }
+            let Record { start, live: Lanes::NONE } = (unsafe { *fill.newest }) else { break };
+            fill = Fill { stack_ptr: start, newest: fill.newest.wrapping_add(1) };
         }
+        fill
     }
 }

@@ -9,8 +9,8 @@ use crate::heap::Heap;
 
 /// The root slot follows this, and takes the rest of the warp's part.
 #[repr(C, align(16))]
-struct Header {
-    state: State,
+pub(super) struct Header {
+    pub state: State,
     tag: TeamWord,
 }
 
@@ -36,7 +36,7 @@ impl<'heap> Warp<'heap> {
     }
 
     #[inline]
-    fn header(self) -> *mut Header {
+    pub fn header(self) -> *mut Header {
         gpu::team_memory(TeamArea::Stack).wrapping_add(self.offset as usize).cast()
     }
 
@@ -44,12 +44,6 @@ impl<'heap> Warp<'heap> {
     fn tag(self) -> &'heap TeamWord {
         // SAFETY: the header is in the block's memory, and any bits are a valid word.
         unsafe { &(*self.header()).tag }
-    }
-
-    #[inline]
-    pub fn state(self) -> *mut State {
-        // SAFETY: only computes an address in the header.
-        unsafe { &raw mut (*self.header()).state }
     }
 
     /// The memory of the root slot.
@@ -64,23 +58,35 @@ impl<'heap> Warp<'heap> {
         (gpu::block_identity() ^ u64::from(self.offset) << 50 ^ SALT) << 1 | 1
     }
 
-    /// Locks the chain for `lanes`, which all call this. Their earlier accesses are then complete.
+    /// The tag of a chain that is in use and not locked.
     #[inline]
-    pub fn enter(self, lanes: Lanes) -> Entered<'heap> {
-        // A block leaves a live tag behind only if it breaks its contract, so the cheap part of its
+    fn tag_in_use() -> u64 {
+        // A block leaves this tag behind only if it breaks its contract, so the cheap part of its
         // identity will do.
-        let live_tag = (gpu::launch_id() << 32 | u64::from(gpu::block_id(Axis::X))) ^ SALT;
+        (gpu::launch_id() << 32 | u64::from(gpu::block_id(Axis::X))) ^ SALT
+    }
+
+    /// Whether the chain is in use, and no other group is in it.
+    #[inline]
+    pub fn rests_in_use(self) -> bool {
+        self.tag().load() == Self::tag_in_use()
+    }
+
+    /// Locks the chain for `lanes`, which all call this. Their earlier accesses are then complete.
+    #[inline(always)]
+    pub fn enter(self, lanes: Lanes) -> Entered<'heap> {
         let whole_warp = lanes == Lanes::whole_warp();
         lanes.sync();
-        let live = if whole_warp {
-            self.tag().load() == live_tag
+        let in_use = if whole_warp {
+            self.rests_in_use()
         } else {
-            let live = lanes.caller_leads() && self.lock(!live_tag) == live_tag;
-            lanes.sync();
-            lanes.ballot(live) != Lanes::NONE
+            let mut in_use = false;
+            let tag = Self::tag_in_use();
+            lanes.detour(lanes.caller_leads(), |_| in_use = self.lock(!tag) == tag);
+            lanes.ballot(in_use) != Lanes::NONE
         };
-        // SAFETY: the lanes hold the lock, or are the whole warp, and `live` is what the tag said.
-        Entered { chain: unsafe { Chain::of(self, live) }, lanes, live_tag, whole_warp }
+        // SAFETY: the lanes hold the lock, or are the whole warp, and `in_use` is what the tag said.
+        Entered { chain: unsafe { Chain::of(self, in_use) }, lanes, whole_warp }
     }
 
     /// Returns the tag that the last holder left.
@@ -103,7 +109,6 @@ impl<'heap> Warp<'heap> {
 pub(super) struct Entered<'heap> {
     pub chain: Chain<'heap>,
     lanes: Lanes,
-    live_tag: u64,
     whole_warp: bool,
 }
 
@@ -112,7 +117,7 @@ impl Entered<'_> {
     #[inline]
     pub fn leave(self) {
         if self.lanes.caller_leads() {
-            let tag = if self.chain.is_live() { self.live_tag } else { 0 };
+            let tag = if self.chain.in_use { Warp::tag_in_use() } else { 0 };
             match self.whole_warp {
                 true => self.chain.warp.tag().store(tag),
                 // The partner is the swap in `Warp::lock`.

@@ -6,7 +6,7 @@ use crate::shadow::{Shadow, frame_alignment};
 use fastrand::Rng;
 use std::cell::Cell;
 use warpstack::gpu::{self, Axis};
-use warpstack::stack::Memory;
+use warpstack::stack::{Memory, Reclaim, Stack};
 use warpstack_sim::Launch;
 
 fn random_size(random: &mut Rng) -> usize {
@@ -19,7 +19,7 @@ fn random_size(random: &mut Rng) -> usize {
 }
 
 /// One lane's program. It draws from its warp's dice while it is in step with the warp.
-fn wander(arena: &Arena, shadow: &Shadow, seed: u64, steps: usize) {
+fn wander(stack: Stack, shadow: &Shadow, seed: u64, steps: usize) {
     let warp = u64::from(gpu::block_id(Axis::X) << 8 | gpu::warp_of(gpu::thread_index()));
     let mut warp_dice = Rng::with_seed(seed << 32 | warp << 8);
     let mut lane_dice = Rng::with_seed(warp_dice.u64(..) + u64::from(gpu::lane()));
@@ -27,7 +27,7 @@ fn wander(arena: &Arena, shadow: &Shadow, seed: u64, steps: usize) {
     let pop = |frame| {
         shadow.release(frame);
         // SAFETY: this lane's live frame.
-        unsafe { arena.stack().pop(frame) };
+        unsafe { stack.pop(frame) };
     };
     for _ in 0..steps {
         let mut shared = warp_dice.fork();
@@ -38,7 +38,7 @@ fn wander(arena: &Arena, shadow: &Shadow, seed: u64, steps: usize) {
                     random_size(dice),
                     [Memory::PreferShared, Memory::Global][dice.usize(..8) / 7],
                 );
-                let frame = arena.stack().push(bytes, memory);
+                let frame = stack.push(bytes, memory);
                 shadow.claim(frame, bytes, frame_alignment(bytes));
                 frames.push(frame);
             }
@@ -55,7 +55,14 @@ fn random_programs_never_overlap_or_leak() {
     for (blocks, threads, steps) in [(5, 1, 300), (3, 45, 60), (2, 130, 30), (1, 1024, 6)] {
         for launch in Launch::new(blocks, threads).variations(4) {
             let (arena, shadow) = (Arena::new(2048), Shadow::default());
-            run(launch, || wander(&arena, &shadow, launch.seed, steps));
+            let reclaim = [Reclaim::WhenEmpty, Reclaim::AtExit][launch.seed as usize % 2];
+            let stack = arena.stack().reclaiming(reclaim);
+            run(launch, || {
+                wander(stack, &shadow, launch.seed, steps);
+                if reclaim == Reclaim::AtExit {
+                    stack.exit_thread();
+                }
+            });
             arena.assert_empty();
         }
     }

@@ -4,7 +4,7 @@
 
 use super::PREFIX;
 use super::module::{Function, Module, NAME, size_of_type};
-use crate::stand_in::pattern;
+use crate::ptx::pattern;
 
 /// Added to a kernel's name, to name the function that each lane runs.
 pub const BODY_SUFFIX: &str = ".lane";

@@ -1,7 +1,7 @@
 //! Reads a program's linked device IR, in the form that LLVM prints.
 
 use super::PREFIX;
-use crate::stand_in::pattern;
+use crate::ptx::pattern;
 use std::collections::HashSet;
 
 /// Matches the name of a function or a variable, after its `@`.

@@ -1,7 +1,7 @@
 //! Refuses kernels that need what only a GPU has, or what nothing defines.
 
 use super::module::{Module, NAME};
-use crate::stand_in::pattern;
+use crate::ptx::pattern;
 use anyhow::{Result, ensure};
 use std::collections::BTreeSet;
 use std::path::Path;

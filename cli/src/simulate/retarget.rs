@@ -5,7 +5,7 @@
 use super::PREFIX;
 use super::launchers::BODY_SUFFIX;
 use super::module::{Module, NAME, size_of_type};
-use crate::stand_in::pattern;
+use crate::ptx::pattern;
 use regex::Captures;
 use std::collections::HashMap;
 

@@ -1,6 +1,6 @@
 //! Atomics and fences. Rust cannot name a scope or an address space, so each is in `primitives.ll`.
 
-use crate::gpu::atomic::{DeviceWord, HostWord, ProgramWord, TeamWord, Update};
+use crate::gpu::atomic::{DeviceWord, HostWord, Post, ProgramWord, TeamWord, Update};
 
 /// Defines each function as a call of the primitive with its name.
 macro_rules! primitives {
@@ -26,6 +26,7 @@ primitives! {
     fn and(word: &DeviceWord, operand: u64) -> u64;
     fn or(word: &DeviceWord, operand: u64) -> u64;
     fn max(word: &DeviceWord, operand: u64) -> u64;
+    fn min(word: &DeviceWord, operand: u64) -> u64;
     fn swap(word: &DeviceWord, operand: u64) -> u64;
     fn and_release(word: &DeviceWord, operand: u64) -> u64;
     fn swap_release(word: &DeviceWord, operand: u64) -> u64;
@@ -58,11 +59,20 @@ pub(in crate::gpu) fn update(word: &DeviceWord, update: Update, operand: u64) ->
         Update::Add => add(word, operand),
         Update::And => and(word, operand),
         Update::Or => or(word, operand),
-        Update::Max => max(word, operand),
         Update::Swap => swap(word, operand),
         Update::AndRelease => and_release(word, operand),
         Update::SwapRelease => swap_release(word, operand),
     }
 }
 
-pub use program_increment as team_increment;
+#[inline(always)]
+pub(in crate::gpu) fn post(word: &DeviceWord, post: Post, operand: u64) {
+    match post {
+        Post::Add => add(word, operand),
+        Post::And => and(word, operand),
+        Post::Max => max(word, operand),
+        Post::Min => min(word, operand),
+    };
+}
+
+pub use {load as load_cached, program_increment as team_increment, store as store_cached};

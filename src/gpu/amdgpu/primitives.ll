@@ -59,6 +59,12 @@ define i64 @amdgpu_max(ptr %word, i64 %value) alwaysinline {
   ret i64 %old
 }
 
+define i64 @amdgpu_min(ptr %word, i64 %value) alwaysinline {
+  %at = addrspacecast ptr %word to ptr addrspace(1)
+  %old = atomicrmw umin ptr addrspace(1) %at, i64 %value syncscope("agent") monotonic, !amdgpu.no.remote.memory !0
+  ret i64 %old
+}
+
 define i64 @amdgpu_swap(ptr %word, i64 %value) alwaysinline {
   %at = addrspacecast ptr %word to ptr addrspace(1)
   %old = atomicrmw xchg ptr addrspace(1) %at, i64 %value syncscope("agent") monotonic, !amdgpu.no.remote.memory !0

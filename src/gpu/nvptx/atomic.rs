@@ -1,6 +1,6 @@
 //! PTX atomics and fences, each with its order and scope spelled out.
 
-use crate::gpu::atomic::{DeviceWord, HostWord, ProgramWord, TeamWord, Update};
+use crate::gpu::atomic::{DeviceWord, HostWord, Post, ProgramWord, TeamWord, Update};
 use core::arch::asm;
 
 /// Runs one instruction on `$word`, whose address in `$space` the instruction calls `at`.
@@ -38,18 +38,44 @@ pub fn store(word: &DeviceWord, value: u64) {
     access!("global", word, "st.relaxed.gpu.global.u64 [at], {}", in(reg64) value);
 }
 
+#[inline]
+pub fn load_cached(word: &DeviceWord) -> u64 {
+    let value;
+    access!("global", word, "ld.relaxed.cta.global.u64 {}, [at]", out(reg64) value);
+    value
+}
+
+#[inline]
+pub fn store_cached(word: &DeviceWord, value: u64) {
+    access!("global", word, "st.relaxed.cta.global.u64 [at], {}", in(reg64) value);
+}
+
 #[inline(always)]
 pub(in crate::gpu) fn update(word: &DeviceWord, update: Update, operand: u64) -> u64 {
     match update {
         Update::Add => exchange!("global", word, "atom.relaxed.gpu.global.add.u64", operand),
         Update::And => exchange!("global", word, "atom.relaxed.gpu.global.and.b64", operand),
         Update::Or => exchange!("global", word, "atom.relaxed.gpu.global.or.b64", operand),
-        Update::Max => exchange!("global", word, "atom.relaxed.gpu.global.max.u64", operand),
         Update::Swap => exchange!("global", word, "atom.relaxed.gpu.global.exch.b64", operand),
         Update::AndRelease => exchange!("global", word, "atom.release.gpu.global.and.b64", operand),
         Update::SwapRelease => {
             exchange!("global", word, "atom.release.gpu.global.exch.b64", operand)
         }
+    }
+}
+
+#[inline(always)]
+pub(in crate::gpu) fn post(word: &DeviceWord, post: Post, operand: u64) {
+    macro_rules! reduce {
+        ($opcode:literal) => {
+            access!("global", word, concat!($opcode, " [at], {}"), in(reg64) operand)
+        };
+    }
+    match post {
+        Post::Add => reduce!("red.relaxed.gpu.global.add.u64"),
+        Post::And => reduce!("red.relaxed.gpu.global.and.b64"),
+        Post::Max => reduce!("red.relaxed.gpu.global.max.u64"),
+        Post::Min => reduce!("red.relaxed.gpu.global.min.u64"),
     }
 }
 

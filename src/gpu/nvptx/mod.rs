@@ -126,6 +126,36 @@ pub fn read_unchanging(word: &usize) -> usize {
     value
 }
 
+/// `condition`, as that of a branch after which the lanes must run together again. Each arm that
+/// they take together ends with their [`Lanes::sync`].
+///
+/// A lane that waits on memory lets the others run ahead, and they stay apart even after a sync.
+/// They join only at the end of a branch that `ptxas` thinks may differ between lanes.
+#[inline]
+pub fn as_divergent(condition: bool) -> bool {
+    let own_bit: u32;
+    // SAFETY: reads a register that is constant for the thread.
+    unsafe { asm!("mov.u32 {}, %lanemask_eq;", out(reg32) own_bit, options(pure, nomem, nostack)) };
+    condition & (own_bit != 0)
+}
+
+/// Whether each thread that can get here calls `hook` before it exits.
+///
+/// Only the link can tell. `cli/src/exit_hook.rs` adds the calls, and changes the answer.
+#[inline]
+pub fn runs_at_exit(hook: extern "C" fn()) -> bool {
+    let answer: u32;
+    // SAFETY: sets a register.
+    unsafe {
+        asm!("mov.u32 {}, 0; // runs at exit", out(reg32) answer, options(pure, nomem, nostack))
+    };
+    // This call never runs. It keeps the hook in the image.
+    if answer > 1 {
+        hook();
+    }
+    answer != 0
+}
+
 /// Lets other lanes and warps run. Every loop that waits calls it.
 #[inline]
 pub fn pause() {

@@ -1,0 +1,55 @@
+//! The kernels and the call graph of a program in PTX, as LLVM writes it.
+
+use regex::{Captures, Regex};
+use std::collections::{HashMap, HashSet};
+
+/// The driver's functions, which call nothing of the program's.
+const DRIVER: [&str; 2] = ["vprintf", "__assertfail"];
+
+pub fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is valid")
+}
+
+/// Whether a `definition` is all there. A brace of inline assembly can end a match early.
+pub fn is_whole(definition: &str) -> bool {
+    definition.matches('{').count() == definition.matches('}').count()
+}
+
+/// `program` with each kernel's definition replaced by what `change` makes of it.
+pub fn change_kernels(program: &str, mut change: impl FnMut(&str) -> String) -> String {
+    let kernel = pattern(r"(?ms)^(?:\.\w+ )*\.entry [^;{]*^\{.*?^\}");
+    kernel.replace_all(program, |found: &Captures| change(&found[0])).into_owned()
+}
+
+/// The bodies of the functions that no other object can replace.
+pub struct Functions<'a> {
+    bodies: HashMap<&'a str, &'a str>,
+    call: Regex,
+}
+
+impl<'a> Functions<'a> {
+    pub fn of(program: &'a str) -> Self {
+        let function =
+            pattern(r"(?ms)^(?:\.visible )?\.func\s+(?:\([^)]*\)\s*)?([\w$]+)[^;{]*^\{(.*?)^\}");
+        let bodies = function.captures_iter(program).map(|found| found.extract().1.into());
+        Self {
+            bodies: bodies.filter(|&(_, body)| is_whole(body)).collect(),
+            call: pattern(r"\bcall(?:\.uni)?\s+(?:\([^)]*\),\s*)?([^\s,;]+)"),
+        }
+    }
+
+    /// Whether any function that `body` can call may contain `text`.
+    pub fn may_reach(&self, body: &str, text: &str) -> bool {
+        let (mut waiting, mut seen) = (vec![body], HashSet::from(DRIVER));
+        while let Some(caller) = waiting.pop() {
+            for (_, [name]) in self.call.captures_iter(caller).map(|found| found.extract()) {
+                match self.bodies.get(name) {
+                    _ if !seen.insert(name) => {}
+                    Some(callee) if !callee.contains(text) => waiting.push(callee),
+                    _ => return true,
+                }
+            }
+        }
+        false
+    }
+}

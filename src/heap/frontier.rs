@@ -1,0 +1,43 @@
+//! The lowest slabs that may be free, handed out in order so that a burst's openers never meet.
+//!
+//! The shelves are dealt into stripes, each with a counter of its own. This is advice: only a
+//! slab's bit in the free set decides who owns it.
+
+use super::{Heap, MAX_SLABS};
+use crate::gpu::{self, DeviceWord};
+
+/// One counter serves about a thousand slabs in a microsecond.
+pub const STRIPES: usize = 8;
+
+impl Heap {
+    /// The counter of `shelf`'s stripe, and its value at the start of that shelf.
+    #[inline]
+    fn frontier_at(&self, shelf: u32) -> (&DeviceWord, u64) {
+        let stripes = STRIPES as u32;
+        (&self.tables().frontier[(shelf % stripes) as usize].0, (shelf / stripes * 64).into())
+    }
+
+    /// Notes that the slabs `bits` of `shelf` are free.
+    #[inline]
+    pub(super) fn pull_frontier_back(&self, shelf: u32, bits: u64) {
+        let (counter, start) = self.frontier_at(shelf);
+        counter.lower(start + u64::from(bits.trailing_zeros()));
+    }
+
+    /// Takes the next slab of a stripe, or another on its shelf.
+    #[inline]
+    pub(super) fn take_at_frontier(&self, salt: u32) -> Option<u32> {
+        let stripe = gpu::multiprocessor().wrapping_add(salt) % STRIPES as u32;
+        let place = self.frontier_at(stripe).0.fetch_add(1);
+        let shelf = (place / 64 * STRIPES as u64) as u32 + stripe;
+        if place >= (MAX_SLABS / STRIPES) as u64 || !self.free_slabs().was_stocked(shelf) {
+            return None;
+        }
+        let slab = self.take_on_shelf(shelf, 1 << (place % 64), salt);
+        if slab.is_none() {
+            let (counter, next) = self.frontier_at(shelf + STRIPES as u32);
+            counter.raise(next);
+        }
+        slab
+    }
+}
