@@ -12,8 +12,8 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 use warpstack::heap::{Chore, Findings, Mailbox, Stats};
 
-/// How often the mailbox is read. A GPU cannot wake a host thread.
-const POLL: Duration = Duration::from_millis(2);
+/// How often the mailbox is read. A GPU cannot wake a host thread, and each look costs up to 30 µs.
+const POLL: Duration = Duration::from_millis(5);
 /// Requests come in bursts, so after one the mailbox is read without rest for this long.
 const BURST: Duration = Duration::from_millis(5);
 /// A heap is trimmed once no launch has begun or ended for one to two such periods.
@@ -38,6 +38,7 @@ pub struct Service<D> {
     gate: RwLock<()>,
     /// How many times a launch has begun or ended.
     activity: AtomicU64,
+    keeps_everything: bool,
     stopping: AtomicBool,
     threads: Mutex<Vec<JoinHandle<()>>>,
 }
@@ -48,8 +49,9 @@ unsafe impl<D: Device> Sync for Service<D> {}
 impl<D: Device> Service<D> {
     /// Starts serving. No kernel is using the heap.
     pub fn start(device: D, settings: Settings) -> Result<&'static Self> {
-        let (_, total) = device.memory()?;
-        let supply = Supply::new(&device, settings.limit.map_or(total, |limit| limit.min(total)))?;
+        let (free, total) = device.memory()?;
+        let default = if settings.maps_in_advance { free / 4 } else { total };
+        let supply = Supply::new(&device, settings.limit.unwrap_or(default).min(total))?;
         let shared = device.share(size_of::<Shared>())?.cast::<Shared>();
         // SAFETY: the memory is new and large enough, and all zeros is a valid `Shared`.
         unsafe { shared.write_bytes(0, 1) };
@@ -59,9 +61,13 @@ impl<D: Device> Service<D> {
             supply: supply.into(),
             gate: RwLock::default(),
             activity: AtomicU64::default(),
+            keeps_everything: settings.maps_in_advance,
             stopping: AtomicBool::default(),
             threads: Mutex::default(),
         }));
+        if settings.maps_in_advance {
+            lock(&service.supply).offer(&service.device, service.mailbox(), usize::MAX);
+        }
         service.spawn(Self::answer_requests)?;
         let link = lock(&service.supply).link(service.mailbox(), settings.stats);
         service.device.write_link(&link).inspect_err(|_| service.stop())?;
@@ -148,7 +154,7 @@ impl<D: Device> Service<D> {
     /// Gives the driver the granules that are free. Returns false if a launch was in the way.
     pub fn trim(&self) -> Result<bool> {
         let mailbox = self.mailbox();
-        if mailbox.mapped.load() == 0 {
+        if mailbox.mapped.load() == 0 || self.keeps_everything {
             return Ok(true);
         }
         let trimmed = self.between_kernels(|supply, findings| {

@@ -7,6 +7,8 @@ use warpstack::heap::EMBEDDED_BYTES;
 
 const LIMIT: &str = "WARPSTACK_HEAP_LIMIT";
 const STATS: &str = "WARPSTACK_STATS";
+/// compute-sanitizer sets this for the program that it runs.
+const SANITIZER: &str = "NV_SANITIZER_INJECTION_PORT_BASE";
 
 /// They hold for every heap of the program.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -15,6 +17,9 @@ pub struct Settings {
     pub limit: Option<usize>,
     /// Whether to record peaks, and print the figures at exit.
     pub stats: bool,
+    /// Whether to map all of the heap before the first kernel, and keep it. compute-sanitizer takes
+    /// memory that was mapped after a launch to be out of bounds.
+    pub maps_in_advance: bool,
 }
 
 impl Settings {
@@ -29,7 +34,8 @@ impl Settings {
             "0" | "false" | "no" | "off" => Ok(false),
             _ => Err(anyhow!("{STATS} is {text:?}, but must be 1 or 0")),
         })?;
-        Ok(Self { limit: text(LIMIT).map(|text| limit(&text)).transpose()?, stats })
+        let limit = text(LIMIT).map(|text| limit(&text)).transpose()?;
+        Ok(Self { limit, stats, maps_in_advance: text(SANITIZER).is_some() })
     }
 }
 

@@ -58,15 +58,21 @@ impl Supply {
         Ok(Offer { granule, new })
     }
 
-    /// Answers the latest request with the lowest granules that lack memory, as far as there is any.
+    /// Answers the latest request.
     pub fn answer(&mut self, device: &impl Device, mailbox: &Mailbox) {
-        let (request, before) = (mailbox.asked.load(), mailbox.mapped.load());
-        if request == mailbox.answered.load() {
-            return;
+        let request = mailbox.asked.load();
+        if request != mailbox.answered.load() {
+            let step = (mailbox.mapped.load() as usize / 4).clamp(1, LARGEST_STEP);
+            self.offer(device, mailbox, step.max(mailbox.wanted.load() as usize));
+            mailbox.answered.store(request);
         }
-        let step = (before as usize / 4).clamp(1, LARGEST_STEP).max(mailbox.wanted.load() as usize);
+    }
+
+    /// Offers the lowest `count` granules that lack memory, as far as there is any.
+    pub fn offer(&mut self, device: &impl Device, mailbox: &Mailbox, count: usize) {
+        let before = mailbox.mapped.load();
         let lacking = self.granules.clone().filter(|&granule| !self.mapped[granule as usize]);
-        for granule in lacking.take(step).collect::<Vec<_>>() {
+        for granule in lacking.take(count).collect::<Vec<_>>() {
             // Whatever the driver's reason, the heap can only take it as a refusal.
             let Ok(offer) = self.map(device, granule) else { break };
             mailbox.mapped.store(mailbox.mapped.load() + 1);
@@ -75,7 +81,6 @@ impl Supply {
         let after = mailbox.mapped.load();
         mailbox.steps.store(mailbox.steps.load() + u64::from(after != before));
         mailbox.most_mapped.store(mailbox.most_mapped.load().max(after));
-        mailbox.answered.store(request);
     }
 
     /// Unmaps the granules that the heap has given up.

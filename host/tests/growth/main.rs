@@ -20,7 +20,7 @@ fn one_thread() -> Launch {
 }
 
 fn limited(limit: usize) -> Settings {
-    Settings { limit: Some(limit), stats: false }
+    Settings { limit: Some(limit), ..Settings::default() }
 }
 
 /// The live blocks. Each is checked against the others, and written at both ends.
@@ -91,6 +91,20 @@ fn the_heap_grows_under_a_kernel_and_again_after_a_trim() {
             assert!(program.taken() < 2 * GRANULE_BYTES + 16 * MIB);
         }
     }
+}
+
+#[test]
+fn a_heap_that_is_mapped_in_advance_neither_grows_nor_shrinks() {
+    let program =
+        Program::start(2 * GIB, Settings { maps_in_advance: true, ..Settings::default() });
+    let (blocks, at_start) = (Blocks::default(), program.taken());
+    program.run(one_thread(), |heap| {
+        assert!(blocks.add(heap.allocate(400 * MIB), 400 * MIB));
+        assert!(heap.allocate(400 * MIB).is_null());
+        blocks.free_all_but(heap, 0);
+    });
+    assert!(program.service.trim().unwrap());
+    assert_eq!(program.taken(), at_start);
 }
 
 #[test]
@@ -208,7 +222,7 @@ fn an_idle_heap_gives_its_memory_back() {
 
 #[test]
 fn the_figures_count_peaks_steps_and_leaks() {
-    let program = Program::start(4 * GIB, Settings { limit: None, stats: true });
+    let program = Program::start(4 * GIB, Settings { stats: true, ..Settings::default() });
     assert!(program.service.stats().unwrap().is_none());
     let large = Cell::new(std::ptr::null_mut());
     program.run(one_thread(), |heap| {
