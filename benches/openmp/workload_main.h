@@ -1,8 +1,10 @@
-/* The main function of every workload. It checks each of six launches against the reference, and
- * prints the median time of the last five.
+/* The main function of every workload. It checks each launch against the reference, and prints
+ * their median time after a warm-up. A launch's cost to the host is noisy, so a fast workload gets more.
  *
  * A workload defines NAME, TEAMS, THREADS, N_IN and N_OUT, and two functions: launch(in, out, teams,
  * threads), which returns whether it ran on a device, and reference(in, want). */
+
+enum { FEWEST_RUNS = 5, MOST_RUNS = 41, ENOUGH_MS = 50 };
 
 int main(void) {
   /* Without a device, ask only for what a small host can give. */
@@ -21,10 +23,10 @@ int main(void) {
   }
   reference(in, want);
 
-  double ms[5];
-  int ok = 1, on_device = 0;
+  double ms[MOST_RUNS], total_ms = 0;
+  int ok = 1, on_device = 0, run = -1; /* run -1 is the warm-up */
 #pragma omp target enter data map(to : in[0 : N_IN]) map(alloc : out[0 : N_OUT])
-  for (int run = -1; run < 5; run++) { /* run -1 is the warm-up */
+  for (; run < FEWEST_RUNS || (run < MOST_RUNS && total_ms < ENOUGH_MS); run++) {
     for (int i = 0; i < N_OUT; i++)
       out[i] = -1e300;
 #pragma omp target update to(out[0 : N_OUT])
@@ -38,13 +40,14 @@ int main(void) {
     }
     if (run < 0)
       continue;
+    total_ms += took;
     int at = run;
     for (; at > 0 && ms[at - 1] > took; at--)
       ms[at] = ms[at - 1];
     ms[at] = took;
   }
 #pragma omp target exit data map(delete : in[0 : N_IN], out[0 : N_OUT])
-  printf("%s %s median_ms=%.3f on_device=%d\n", NAME, ok ? "ok" : "FAIL", ms[2],
+  printf("%s %s median_ms=%.3f on_device=%d\n", NAME, ok ? "ok" : "FAIL", ms[run / 2],
          on_device);
   free(in);
   free(out);

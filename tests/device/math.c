@@ -6,7 +6,8 @@
 
 /* Each case is an expression of x and y, in which F picks a function's precision, and the units in
  * the last place by which it may differ. Bessel functions are moved away from their zeros, and get
- * arguments below 8, beyond which libdevice has only 11 digits. */
+ * arguments below 8, beyond which libdevice has only 11 digits. clang picks libdevice's
+ * approximate sqrtf. */
 #define CASES(CASE, F)                                                                             \
   CASE(F(acos)(x), 2) CASE(F(acosh)(x), 4) CASE(F(asin)(x), 2) CASE(F(asinh)(x), 3)                \
   CASE(F(atan)(x), 2) CASE(F(atanh)(x), 3) CASE(F(atan2)(x, y), 3) CASE(F(cbrt)(x), 4)             \
@@ -18,7 +19,7 @@
   CASE(F(ldexp)(x, 7), 0) CASE(F(log)(x), 2) CASE(F(log10)(x), 3) CASE(F(log1p)(x), 2)             \
   CASE(F(log2)(x), 2) CASE(F(logb)(x), 0) CASE(F(nearbyint)(x), 0) CASE(F(nextafter)(x, y), 0)     \
   CASE(F(pow)(x, y), 4) CASE(F(remainder)(x, y), 0) CASE(F(rint)(x), 0) CASE(F(round)(x), 0)       \
-  CASE(F(sin)(x), 2) CASE(F(sinh)(x), 3) CASE(F(sqrt)(x), 0) CASE(F(tan)(x), 4)                    \
+  CASE(F(sin)(x), 2) CASE(F(sinh)(x), 3) CASE(F(sqrt)(x), 1) CASE(F(tan)(x), 4)                    \
   CASE(F(tanh)(x), 3) CASE(F(tgamma)(small), 16) CASE(F(trunc)(x), 0)                              \
   CASE(F(lgamma)(small * small + 3), 6) CASE(2 + F(j0)(small), 4) CASE(2 + F(j1)(small), 4)        \
   CASE(2 + F(y0)(small * small / 8 + 1), 4) CASE(2 + F(y1)(small * small / 8 + 1), 4)              \

@@ -97,7 +97,7 @@ impl Target {
         let folder = programs.folder.clone();
         let runs = programs.build(&self.filters)?;
         if self.pack.is_some() {
-            plan::pack(&folder, &runs)
+            plan::pack(&folder, runs)
         } else if cuda::gpu_architecture().is_some() {
             plan::execute(&folder, runs, &[])
         } else {

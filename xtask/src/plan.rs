@@ -4,7 +4,7 @@ use crate::report::{self, Report};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use std::fs::{self, File};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 use wait_timeout::ChildExt;
@@ -32,6 +32,8 @@ pub struct Run {
     pub arguments: Vec<String>,
     pub environment: Vec<(String, String)>,
     pub purpose: Purpose,
+    /// The folder of a pack that has its shared libraries.
+    pub libraries: PathBuf,
     /// It is stopped after this long.
     pub time_limit: Duration,
 }
@@ -51,6 +53,7 @@ impl Run {
             arguments: Vec::new(),
             environment: Vec::new(),
             purpose,
+            libraries: "lib".into(),
             time_limit: Duration::from_secs(30),
         }
     }
@@ -71,7 +74,7 @@ impl Run {
         let stream = File::options().append(true).open(log.path())?;
         let inherited = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
         let libraries = std::env::join_paths(
-            [folder.join("lib")].into_iter().chain(std::env::split_paths(&inherited)),
+            [folder.join(&self.libraries)].into_iter().chain(std::env::split_paths(&inherited)),
         )?;
         let mut child = Command::new(folder.join(&self.program))
             .args(&self.arguments)
@@ -140,23 +143,38 @@ fn test(folder: &Path, run: &Run) -> Result<bool> {
     Ok(passed)
 }
 
+/// The shared libraries of `binary` that another host may lack.
+fn libraries_of(binary: &Path) -> Result<Vec<PathBuf>> {
+    // That host has its own C and C++ libraries, which must match its loader and its driver.
+    let line = regex::Regex::new(r"(?m)^\s*\S+ => (/.+) \(0x")?;
+    let system = regex::Regex::new(r"/lib(c|m|dl|rt|pthread|stdc\+\+|gcc_s|cuda)\.so[^/]*$")?;
+    let needed = process::output(Command::new("ldd").arg(binary))?;
+    let paths = line.captures_iter(&needed).map(|found| found.extract::<1>().1[0]);
+    Ok(paths.filter(|path| !system.is_match(path)).map(PathBuf::from).collect())
+}
+
 /// Makes `folder`, which holds the programs of `runs`, ready to be copied to another host.
-pub fn pack(folder: &Path, runs: &[Run]) -> Result<()> {
-    fs::write(folder.join(PLAN_FILE), serde_json::to_string_pretty(runs)?)?;
-    fs::copy(std::env::current_exe()?, folder.join(RUNNER))?;
-    let libraries = folder.join("lib");
-    fs::create_dir_all(&libraries)?;
-    // The other host has its own C and C++ libraries, which must match its loader and its driver.
-    let line = regex::Regex::new(r"(?m)^\s*(\S+) => (/.+) \(0x")?;
-    let system = regex::Regex::new(r"^lib(c|m|dl|rt|pthread|stdc\+\+|gcc_s)\.so")?;
-    for run in runs {
-        let needed = process::output(Command::new("ldd").arg(folder.join(&run.program)))?;
-        for (_, [name, path]) in line.captures_iter(&needed).map(|found| found.extract()) {
-            if !system.is_match(name) && !libraries.join(name).exists() {
-                fs::copy(path, libraries.join(name))?;
+pub fn pack(folder: &Path, mut runs: Vec<Run>) -> Result<()> {
+    for run in &mut runs {
+        let mut libraries = libraries_of(&folder.join(&run.program))?;
+        let name = |library: &Path| library.file_name().unwrap_or_default().to_owned();
+        let is_host = |library: &&PathBuf| name(library).to_string_lossy().contains("omptarget");
+        if let Some(host) = libraries.iter().find(is_host).cloned() {
+            // Each version needs its own `libomp.so.5`, and an old one loads its CUDA plugin later.
+            run.libraries.push(name(&host));
+            let plugin = host.with_file_name("libomptarget.rtl.cuda.so");
+            if plugin.exists() {
+                libraries.extend(libraries_of(&plugin)?.into_iter().chain([plugin]));
             }
         }
+        let copies = folder.join(&run.libraries);
+        fs::create_dir_all(&copies)?;
+        for library in libraries.iter().filter(|library| !copies.join(name(library)).exists()) {
+            fs::copy(library, copies.join(name(library)))?;
+        }
     }
+    fs::write(folder.join(PLAN_FILE), serde_json::to_string_pretty(&runs)?)?;
+    fs::copy(std::env::current_exe()?, folder.join(RUNNER))?;
     println!("packed: copy {} to a host with a GPU, and start `{RUNNER}` in it", folder.display());
     Ok(())
 }
