@@ -23,6 +23,8 @@ pub const REGISTER_LIMIT_RELEASE: [u32; 2] = [12, 9];
 /// The head of a `malloc` or `free` that another object calls. From sm_90 on, `ptxas` takes those for
 /// the driver's, and keeps the caller's values in registers past [`REGISTER_LIMIT`] without saving them.
 const EXPORTED_ALLOCATOR: &str = r"\.(?:visible|weak) \.func [^;{]*?\b(?:malloc|free)\(";
+/// The starts of the names of the runtime's own functions, and of its entries that hold much code.
+const LIMITED_NAMES: &str = r"_R\w*9warpstack|warpstack_|__kmpc_(?:parallel_|data_sharing_|\w+_shared\()|_Z(?:nw|na|dl|da)|(?:omp_|__kmpc_)?(?:aligned_)?(?:(?:m|c|re)?alloc|free)\(";
 /// The GPU that an old clang is told to compile for. All of them know it.
 pub const NOMINAL_ARCHITECTURE: &str = "sm_70";
 
@@ -105,7 +107,7 @@ pub fn run(tool: &str, arguments: Vec<OsString>) -> Result<ExitStatus> {
 fn limit_registers(program: &str) -> String {
     // clang 19 to 21 write an older PTX, all of which the newer one has.
     let program = pattern(r"(?m)^\.version ([67]\.\d|8\.[0-7])$").replace(program, ".version 8.8");
-    let head = r"(?:\.\w+ )*\.func [^;{]*?\b(?:_R\w*9warpstack|__kmpc_parallel_)";
+    let head = format!(r"(?:\.\w+ )*\.func [^;{{]*?\b(?:{LIMITED_NAMES})");
     let definition = pattern(&format!(r"(?m)^((?:{head}|{EXPORTED_ALLOCATOR})[^;{{]*)\{{"));
     definition.replace_all(&program, format!("$1.local_maxnreg {REGISTER_LIMIT}\n{{")).into_owned()
 }

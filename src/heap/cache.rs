@@ -56,8 +56,17 @@ impl Heap {
     #[inline]
     pub fn allocate_block(&self, bytes: usize) -> Option<Block> {
         let bytes = bytes.next_multiple_of(PARKED_ALIGN);
-        let start = NonNull::new(self.allocate_out_of_line(bytes, PARKED_ALIGN))?;
+        let start = NonNull::new(self.allocate_with(bytes, PARKED_ALIGN, Self::allocate_alone))?;
         Some(Block { start, bytes: Self::usable_size(bytes) })
+    }
+
+    /// Frees such a block. One lane sees to a warp's slots, so neither looks for others to act with.
+    ///
+    /// # Safety
+    /// As for [`Self::free`].
+    #[inline(never)]
+    pub unsafe fn free_block(&self, start: NonNull<u8>) {
+        self.free_with(start.as_ptr(), Self::free_alone);
     }
 
     /// Takes the chunk parked in the caller's place. One smaller than `bytes` is freed instead.
@@ -66,7 +75,7 @@ impl Heap {
         let block = self.exchange_entry(VACATED, DeviceWord::swap)?;
         if block.bytes < bytes {
             // SAFETY: the swap made the parked chunk the caller's.
-            unsafe { self.free_out_of_line(block.start.as_ptr()) };
+            unsafe { self.free_block(block.start) };
         }
         (block.bytes >= bytes).then_some(block)
     }
@@ -87,7 +96,7 @@ impl Heap {
         };
         if let Some(surplus) = surplus {
             // SAFETY: either the caller's block, or one that the swap made the caller's.
-            unsafe { self.free_out_of_line(surplus.start.as_ptr()) };
+            unsafe { self.free_block(surplus.start) };
         }
     }
 
@@ -118,7 +127,7 @@ impl Heap {
         for entry in row.iter().filter(|entry| entry.load() != 0) {
             if let Some(block) = decode(entry.swap(0)) {
                 // SAFETY: the swap made the parked chunk the caller's.
-                unsafe { self.free_out_of_line(block.start.as_ptr()) };
+                unsafe { self.free_block(block.start) };
             }
         }
     }

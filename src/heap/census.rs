@@ -1,7 +1,7 @@
 //! The heap's figures. They are exact while no thread uses the heap.
 
 use super::class::Class;
-use super::link::FIRST_GRANULE_SLAB;
+use super::link::{FIRST_GRANULE_SLAB, Link};
 use super::mailbox::GRANULE_BYTES;
 use super::source::Source;
 use super::{Heap, SLAB_BYTES};
@@ -50,12 +50,16 @@ impl Heap {
     /// Notes a `change` in the slabs of `class`, or of the whole heap, if peaks are wanted.
     #[inline]
     pub(super) fn track(&self, class: Option<Class>, change: i64) {
-        if let Some(link) = self.link().filter(|link| link.tracks_peaks) {
-            link.show(self);
-            let gauge = self.gauge(class);
-            let now = gauge.now.fetch_add(change as u64) as i64 + change;
-            gauge.peak.raise(now.max(0) as u64);
+        if self.link().is_some_and(Link::tracks_peaks) {
+            self.record_change(self.gauge(class), change);
         }
+    }
+
+    #[inline(never)]
+    fn record_change(&self, gauge: &Gauge, change: i64) {
+        self.link().inspect(|link| link.show(self));
+        let now = gauge.now.fetch_add(change as u64) as i64 + change;
+        gauge.peak.raise(now.max(0) as u64);
     }
 
     /// For each slab that starts live blocks: their class if they have one, size and number.

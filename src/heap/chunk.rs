@@ -62,9 +62,7 @@ impl Heap {
         let (lanes, warp) = (Lanes::active(), Lanes::whole_warp());
         let mut chunk = null_mut();
         if lanes == warp {
-            if warp.matching(class.index() as u64) == warp {
-                chunk = self.try_together(warp, warp, class);
-            }
+            chunk = self.try_together(warp, class);
             warp.detour(!is_chunk(chunk), |lacking| chunk = self.keep_trying(lacking, class));
         } else if lanes == Lanes::caller() {
             chunk = self.allocate_alone(class);
@@ -76,16 +74,29 @@ impl Heap {
 
     /// In this copy the votes fall away.
     #[inline(never)]
-    fn allocate_alone(&self, class: Class) -> *mut u8 {
-        let chunk = self.try_together(Lanes::caller(), Lanes::caller(), class);
-        if is_chunk(chunk) { chunk } else { self.keep_trying(Lanes::caller(), class) }
+    pub(super) fn allocate_alone(&self, class: Class) -> *mut u8 {
+        let lane = Lanes::caller();
+        let chunk = match self.take_footprint(class) {
+            Some((slab, first)) => {
+                self.try_at(lane, lane, class, Aim { slab, first }, Turn::FOOTPRINT)
+            }
+            None => self.try_alone_by_ticket(class),
+        };
+        if is_chunk(chunk) { chunk } else { self.keep_trying(lane, class) }
+    }
+
+    #[inline(never)]
+    fn try_alone_by_ticket(&self, class: Class) -> *mut u8 {
+        let lane = Lanes::caller();
+        let (_, aim, turn) = self.aim_by_ticket(lane, lane, class);
+        self.try_at(lane, lane, class, aim, turn)
     }
 
     #[inline(never)]
     fn keep_trying(&self, mut lanes: Lanes, class: Class) -> *mut u8 {
         let mut exhausted_searches = 0;
         loop {
-            let chunk = self.try_together(lanes, lanes.matching(class.index() as u64), class);
+            let chunk = self.try_together(lanes, class);
             exhausted_searches = if chunk == FULL { exhausted_searches + 1 } else { 0 };
             let again = !is_chunk(chunk) && exhausted_searches < EXHAUSTED_SEARCHES;
             lanes = lanes.ballot(again);
@@ -97,19 +108,35 @@ impl Heap {
         }
     }
 
-    /// One try for each of `lanes`, of which `peers` want the caller's class.
+    /// One try for each of `lanes`.
     #[inline(always)]
-    fn try_together(&self, lanes: Lanes, peers: Lanes, class: Class) -> *mut u8 {
+    fn try_together(&self, lanes: Lanes, class: Class) -> *mut u8 {
+        let peers = lanes.matching(class.index() as u64);
         let footprint =
             if peers == lanes && lanes.caller_leads() { self.take_footprint(class) } else { None };
         let (slab, first) = footprint.unwrap_or_default();
-        let (group, mut aim, turn) = match lanes.ballot(footprint.is_some()) {
+        let (group, aim, turn) = match lanes.ballot(footprint.is_some()) {
             Lanes::NONE => self.aim_by_ticket(lanes, peers, class),
             _ => (lanes, Aim { slab, first }, Turn::FOOTPRINT),
         };
+        self.try_at(lanes, group, class, aim, turn)
+    }
+
+    /// The rest of that try, for groups whose leaders have their aims.
+    #[inline(always)]
+    fn try_at(
+        &self,
+        lanes: Lanes,
+        group: Lanes,
+        class: Class,
+        mut aim: Aim,
+        turn: Turn,
+    ) -> *mut u8 {
         aim.first = aim.first.min(class.capacity().saturating_sub(group.count()));
         let mut attempt = Attempt { old: SlabState(0), claimed: false };
+        let mut first = null_mut();
         if group.caller_leads() && aim.has_slab() {
+            first = self.chunk_address(aim.slab, aim.first, class);
             attempt = self.attempt(aim.slab, aim.first, group.count());
         }
         let succeeded = attempt.claimed & (attempt.old.room(class) >= group.count());
@@ -118,8 +145,8 @@ impl Heap {
             lanes.sync();
             return chunk;
         }
-        let share = |value| lanes.shuffle(value, group.leader());
-        self.chunk_address(share(aim.slab), share(aim.first) + group.rank(), class)
+        let first = lanes.shuffle_wide(first as u64, group.leader()) as *mut u8;
+        first.wrapping_add((group.rank() * class.bytes()) as usize)
     }
 
     #[inline]
@@ -205,12 +232,31 @@ impl Heap {
     /// Frees `chunk` of `slab`, which the caller calls `pointer`.
     #[inline]
     pub(super) fn free_chunk(&self, pointer: *mut u8, class: Class, slab: u32, chunk: u32) {
-        match Lanes::active() {
-            lanes if lanes == Lanes::whole_warp() => {
-                self.free_together(Lanes::whole_warp(), pointer, class, slab, chunk)
-            }
-            lanes => self.free_together(lanes, pointer, class, slab, chunk),
+        let (lanes, warp) = (Lanes::active(), Lanes::whole_warp());
+        if lanes == warp {
+            self.free_together(warp, pointer, class, slab, chunk);
+        } else if lanes == Lanes::caller() {
+            self.free_alone(pointer, class, slab, chunk);
+        } else {
+            self.free_part_of_warp(lanes, pointer, class, slab, chunk);
         }
+    }
+
+    #[inline(never)]
+    pub(super) fn free_alone(&self, pointer: *mut u8, class: Class, slab: u32, chunk: u32) {
+        self.free_together(Lanes::caller(), pointer, class, slab, chunk);
+    }
+
+    #[inline(never)]
+    fn free_part_of_warp(
+        &self,
+        lanes: Lanes,
+        pointer: *mut u8,
+        class: Class,
+        slab: u32,
+        chunk: u32,
+    ) {
+        self.free_together(lanes, pointer, class, slab, chunk);
     }
 
     #[inline(always)]
@@ -236,7 +282,7 @@ impl Heap {
         }
         let unsettled = left.filter(|state| state.is_unsettled());
         lanes.detour(unsettled.is_some(), |_| {
-            unsettled.into_iter().for_each(|state| self.settle(slab, state))
+            unsettled.into_iter().for_each(|state| self.settle_inline(slab, state))
         });
     }
 }

@@ -24,8 +24,8 @@ impl Heap {
         counter.lower(start + u64::from(bits.trailing_zeros()));
     }
 
-    /// Takes the next slab of a stripe, or another on its shelf.
-    #[inline]
+    /// Takes the next slab of a stripe.
+    #[inline(always)]
     pub(super) fn take_at_frontier(&self, salt: u32) -> Option<u32> {
         let stripe = gpu::multiprocessor().wrapping_add(salt) % STRIPES as u32;
         let place = self.frontier_at(stripe).0.fetch_add(1);
@@ -33,7 +33,15 @@ impl Heap {
         if place >= (MAX_SLABS / STRIPES) as u64 || !self.free_slabs().was_stocked(shelf) {
             return None;
         }
-        let slab = self.take_on_shelf(shelf, 1 << (place % 64), salt);
+        let slab = 64 * shelf + place as u32 % 64;
+        self.take_slab(slab)
+            .map_or_else(|members| self.pass_over(shelf, members, salt), |()| Some(slab))
+    }
+
+    /// Takes one of the `members` of a `shelf` on which the frontier met a slab that is in use.
+    #[inline(never)]
+    fn pass_over(&self, shelf: u32, members: u64, salt: u32) -> Option<u32> {
+        let slab = self.take_on_shelf(shelf, members, salt);
         if slab.is_none() {
             let (counter, next) = self.frontier_at(shelf + STRIPES as u32);
             counter.raise(next);

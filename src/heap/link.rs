@@ -29,7 +29,8 @@ pub struct Link {
     pub mailbox: *const Mailbox,
     /// The slabs in the range.
     slabs: usize,
-    pub(super) tracks_peaks: bool,
+    /// 1 or 0.
+    tracks_peaks: usize,
 }
 
 // SAFETY: the host writes the plain fields only before any kernel reads them.
@@ -70,6 +71,7 @@ impl Link {
     ) -> Self {
         let origin = range.wrapping_sub(FIRST_GRANULE_SLAB as usize * SLAB_BYTES);
         let slabs = (granules * GRANULE_SLABS) as usize;
+        let tracks_peaks = tracks_peaks.into();
         Self { origin, shelves, mailbox, slabs, tracks_peaks, ..Self::unserved() }
     }
 
@@ -87,6 +89,11 @@ impl Link {
     #[inline]
     pub(super) fn slabs(&self) -> usize {
         gpu::read_unchanging(&self.slabs)
+    }
+
+    #[inline]
+    pub(super) fn tracks_peaks(&self) -> bool {
+        gpu::read_unchanging(&self.tracks_peaks) != 0
     }
 
     /// The heap as it last showed itself, if it has. No kernel is using it.

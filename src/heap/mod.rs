@@ -43,7 +43,7 @@ pub use metadata::{Shelf, Tables};
 pub use source::{free, malloc};
 pub use upkeep::{Chore, Findings};
 
-use crate::gpu;
+use crate::gpu::{self, Lanes};
 use class::Class;
 use core::ptr::{NonNull, null_mut};
 use slab::SlabState;
@@ -149,15 +149,25 @@ impl Heap {
     /// power of two.
     #[inline]
     pub fn allocate_aligned(&self, bytes: usize, align: usize) -> *mut u8 {
+        self.allocate_with(bytes, align, Self::allocate_chunk)
+    }
+
+    #[inline(always)]
+    fn allocate_with(
+        &self,
+        bytes: usize,
+        align: usize,
+        chunk: impl Fn(&Self, Class) -> *mut u8,
+    ) -> *mut u8 {
         if !align.is_power_of_two() || bytes > isize::MAX as usize {
             return null_mut();
         }
         let bytes = bytes.max(1);
         match Class::holding((bytes + (align - 1)) & !(align - 1)) {
-            Some(class) if align <= Active::SLAB_ALIGN => self.allocate_chunk(class),
+            Some(class) if align <= Active::SLAB_ALIGN => chunk(self, class),
             _ => {
                 let mut run = null_mut();
-                gpu::Lanes::active().detour(true, |_| run = self.allocate_run(bytes, align));
+                Lanes::active().detour(true, |_| run = self.allocate_run(bytes, align));
                 run
             }
         }
@@ -170,11 +180,16 @@ impl Heap {
     #[inline]
     pub unsafe fn free(&self, pointer: *mut u8) {
         if !pointer.is_null() {
-            let Start { slab, state, chunk } = self.start_of(pointer);
-            match state.class() {
-                Some(class) => self.free_chunk(pointer, class, slab, chunk),
-                None => gpu::Lanes::active().detour(true, |_| self.free_run(pointer, slab)),
-            }
+            self.free_with(pointer, Self::free_chunk);
+        }
+    }
+
+    #[inline(always)]
+    fn free_with(&self, pointer: *mut u8, free_chunk: impl Fn(&Self, *mut u8, Class, u32, u32)) {
+        let Start { slab, state, chunk } = self.start_of(pointer);
+        match state.class() {
+            Some(class) => free_chunk(self, pointer, class, slab, chunk),
+            None => Lanes::active().detour(true, |_| self.free_run(pointer, slab)),
         }
     }
 

@@ -59,7 +59,7 @@ impl Room {
 impl Heap {
     /// Finds and publishes the slab for the turn that `ticket` opens. The caller then joins the turn,
     /// so a slab that gets its class here never stays without a reference.
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn open_turn(
         &self,
         cursor: &Cursor,

@@ -129,7 +129,7 @@ impl Heap {
     /// the class that it then has.
     #[inline]
     fn revive(&self, slab: u32, class: Class, lead: Lead) -> Option<Class> {
-        if self.take_slabs(slab..slab + 1, 1) {
+        if self.take_slab(slab).is_ok() {
             self.assign(slab, class);
             if lead != Lead::Cursor {
                 // Others can find its room only in the partial set.
@@ -141,12 +141,15 @@ impl Heap {
         (0..REVIVAL_LOOKS).find_map(|_| self.state(slab).class())
     }
 
-    /// Drops `references`. The last one returns the slab to the source.
+    /// Drops `references` that the caller has found no use for.
     #[inline]
     pub(super) fn release(&self, slab: u32, references: u32) {
-        let old = self.state_word(slab).fetch_sub(references.into());
-        let state = SlabState(old.wrapping_sub(references.into()));
-        if state.is_unsettled() {
+        let old = SlabState(self.state_word(slab).fetch_sub(references.into()));
+        let state = SlabState(old.0.wrapping_sub(references.into()));
+        // They may have hidden room from a thread that would have listed it. Listing a slab that a
+        // cursor is filling would send other turns into it.
+        let seemed_full = old.class().is_some_and(|class| old.room(class) == 0);
+        if state.is_unsettled() && (seemed_full || state.count() == 0) {
             self.settle(slab, state);
         }
     }
@@ -154,8 +157,8 @@ impl Heap {
     /// Returns an empty slab to the source, and lists one that has room.
     ///
     /// The caller holds no reference, so the slab may be in a later life than `state` shows.
-    #[inline(never)]
-    pub(super) fn settle(&self, slab: u32, mut state: SlabState) {
+    #[inline(always)]
+    pub(super) fn settle_inline(&self, slab: u32, mut state: SlabState) {
         let word = self.state_word(slab);
         let (shelf, bit) = (slab / 64, 1 << (slab % 64));
         while let Some(class) = state.class() {
@@ -174,10 +177,15 @@ impl Heap {
                     self.partial_slabs(class).remove(shelf, bit);
                 }
                 self.track(Some(class), -1);
-                return self.return_slabs(slab..slab + 1);
+                return self.return_slabs_inline(slab..slab + 1);
             }
             state = seen;
         }
+    }
+
+    #[inline(never)]
+    fn settle(&self, slab: u32, state: SlabState) {
+        self.settle_inline(slab, state);
     }
 
     /// Takes a slab that seemed full, or of another class, out of `class`'s partial set.

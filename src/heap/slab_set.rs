@@ -73,7 +73,7 @@ impl<'a> SlabSet<'a> {
     }
 
     /// Tells the summaries that a word has gained its first member.
-    #[inline]
+    #[inline(never)]
     fn mark_occupied(self, level: u32, at: u32) {
         let mut at = at;
         for parent in level + 1..TOP + 1 {
@@ -85,7 +85,7 @@ impl<'a> SlabSet<'a> {
     }
 
     /// Tells the summaries that a word was seen empty.
-    #[inline]
+    #[inline(never)]
     fn mark_empty(self, level: u32, at: u32) {
         let mut at = at;
         for level in level..TOP {

@@ -13,7 +13,9 @@ const PICKS: u32 = 6;
 /// The shelves that `slabs` lie on, each with its slabs' bits.
 #[inline]
 fn by_shelf(slabs: Range<u32>) -> impl Iterator<Item = (u32, u64)> {
-    (slabs.start / 64..slabs.end.div_ceil(64)).map(move |shelf| {
+    // In this form the optimiser sees that one slab lies on one shelf.
+    let (first, last) = (slabs.start / 64, slabs.end.wrapping_sub(1) / 64);
+    (first..last + 1).map(move |shelf| {
         let below = |slab: u32| low_bits(slab.saturating_sub(64 * shelf));
         (shelf, below(slabs.end) & !below(slabs.start))
     })
@@ -79,18 +81,24 @@ impl Heap {
         })
     }
 
+    /// Takes `slab`, or else shows which slabs of its shelf are free.
+    #[inline(always)]
+    pub(super) fn take_slab(&self, slab: u32) -> Result<(), u64> {
+        let members = self.free_slabs().remove(slab / 64, 1 << (slab % 64));
+        match members >> (slab % 64) & 1 {
+            0 => Err(members),
+            _ => self.admit(slab..slab + 1, 1).then_some(()).ok_or(0),
+        }
+    }
+
     /// Takes a free slab on `shelf`, trying one of `likely` first.
     #[inline]
     pub(super) fn take_on_shelf(&self, shelf: u32, mut likely: u64, salt: u32) -> Option<u32> {
         let mut dice = Dice::new(!salt);
-        // A lost race shows the shelf's present members, so another try costs one operation.
         while likely != 0 {
-            let bit = dice.set_bit(likely, 64);
-            likely = self.free_slabs().remove(shelf, 1 << bit);
-            if likely & 1 << bit != 0 {
-                let slab = 64 * shelf + bit;
-                return self.admit(slab..slab + 1, 1).then_some(slab);
-            }
+            let slab = 64 * shelf + dice.set_bit(likely, 64);
+            let Err(members) = self.take_slab(slab) else { return Some(slab) };
+            likely = members;
         }
         None
     }
@@ -115,11 +123,16 @@ impl Heap {
     }
 
     /// Returns the caller's `slabs` to the source.
-    #[inline(never)]
-    pub(super) fn return_slabs(&self, slabs: Range<u32>) {
+    #[inline(always)]
+    pub(super) fn return_slabs_inline(&self, slabs: Range<u32>) {
         self.source.unback(slabs.clone());
         self.taken_counter(slabs.start).add((slabs.len() as u64).wrapping_neg());
         self.track(None, -(slabs.len() as i64));
         self.restock(slabs);
+    }
+
+    #[inline(never)]
+    pub(super) fn return_slabs(&self, slabs: Range<u32>) {
+        self.return_slabs_inline(slabs);
     }
 }

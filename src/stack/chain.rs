@@ -219,7 +219,7 @@ impl<'heap> Chain<'heap> {
     fn release(self, slot: SlotPtr) {
         slot.set_owner(slot.bytes(), 0);
         // SAFETY: the slot came from the heap, and holds no live frame.
-        unsafe { self.warp.heap.free_out_of_line(slot.start()) };
+        unsafe { self.warp.heap.free_block(NonNull::new_unchecked(slot.start())) };
     }
 
     /// The newest record, if it has `frame` of the calling lane. That is the usual case.

@@ -135,8 +135,14 @@ pub fn read_unchanging(word: &usize) -> usize {
 pub fn as_divergent(condition: bool) -> bool {
     let own_bit: u32;
     // SAFETY: reads a register that is constant for the thread.
-    unsafe { asm!("mov.u32 {}, %lanemask_eq;", out(reg32) own_bit, options(pure, nomem, nostack)) };
-    condition & (own_bit != 0)
+    unsafe {
+        asm!(
+            "{{ .reg .b32 own; mov.u32 own, %lanemask_eq; and.b32 {}, own, {}; }}",
+            out(reg32) own_bit, in(reg32) u32::from(condition).wrapping_neg(),
+            options(pure, nomem, nostack),
+        )
+    };
+    own_bit != 0
 }
 
 /// Whether each thread that can get here calls `hook` before it exits.
