@@ -12,8 +12,9 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 use warpstack::heap::{Chore, Findings, Mailbox, Stats};
 
-/// How often the mailbox is read. A GPU cannot wake a host thread, and each look costs up to 30 µs.
-const POLL: Duration = Duration::from_millis(5);
+/// The longest rest between looks at the mailbox. A GPU cannot wake a host thread, and each look
+/// costs up to 50 µs.
+const POLL: Duration = Duration::from_millis(10);
 /// Requests come in bursts, so after one the mailbox is read without rest for this long.
 const BURST: Duration = Duration::from_millis(5);
 /// A heap is trimmed once no launch has begun or ended for one to two such periods.
@@ -91,20 +92,21 @@ impl<D: Device> Service<D> {
     }
 
     fn answer_requests(&'static self) {
-        let (mailbox, mut last_answer) = (self.mailbox(), None);
+        let (mailbox, mut answered, mut quiet_since) = (self.mailbox(), false, Instant::now());
         while !self.stopping.load(SeqCst) {
             if mailbox.asked.load() != mailbox.answered.load() {
                 lock(&self.supply).answer(&self.device, mailbox);
                 // Launches are counted only where they pass through `launch`.
-                if last_answer.replace(Instant::now()).is_none() && self.activity.load(SeqCst) != 0
-                {
+                if !answered && self.activity.load(SeqCst) != 0 {
                     // Without this thread, the heap is still trimmed on demand.
                     _ = self.spawn(Self::trim_when_idle);
                 }
-            } else if last_answer.is_some_and(|then| then.elapsed() < BURST) {
+                (answered, quiet_since) = (true, Instant::now());
+            } else if answered && quiet_since.elapsed() < BURST {
                 thread::yield_now();
             } else {
-                thread::park_timeout(POLL);
+                // A rest thus delays a request by a small part of the time that led up to it.
+                thread::park_timeout(POLL.min(quiet_since.elapsed() / 16));
             }
         }
     }
