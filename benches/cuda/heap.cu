@@ -107,13 +107,12 @@ static double milliseconds(const std::function<void()> &work) {
   return took;
 }
 
-// The median of five runs after a warm-up. Work that takes a second is timed once.
+// The median of five runs after a warm-up. Work that still takes a tenth of a second is timed once.
 static double median(const std::function<void()> &work) {
-  std::vector<double> times = {milliseconds(work)};
-  if (times[0] > 1000)
-    return times[0];
-  times.resize(5);
-  std::generate(times.begin(), times.end(), [&] { return milliseconds(work); });
+  milliseconds(work);
+  std::vector<double> times(5, milliseconds(work));
+  if (times[0] < 100)
+    std::generate(times.begin() + 1, times.end(), [&] { return milliseconds(work); });
   std::sort(times.begin(), times.end());
   return times[2];
 }

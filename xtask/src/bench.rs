@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
+use warpstack_cli::clang::Clang;
 use warpstack_cli::compile::{joined, required_host_library};
 use warpstack_cli::variant::{Heap, Variant};
 use warpstack_cli::{cuda, setup};
@@ -58,6 +59,8 @@ pub fn measures(table: &str, heading: &str, role: Role, row: &str) -> Purpose {
 
 /// Adds every benchmark. `adapters` are headers for further allocators.
 pub fn add(programs: &mut Programs, adapters: &[PathBuf]) -> Result<()> {
+    peer_clang()?;
+    crate::dist::add_for_clang(PEER_LLVM, &[Variant::default()])?;
     add_workloads(programs)?;
     crate::construct_bench::add(programs)?;
     add_stack_cycles(programs)?;
@@ -69,9 +72,14 @@ pub fn add(programs: &mut Programs, adapters: &[PathBuf]) -> Result<()> {
     add_allocators(programs, adapters)
 }
 
+/// The compiler, and so the host library, that both runtimes get.
+pub fn peer_clang() -> Result<Clang> {
+    setup::ensure_offloading_clang(PEER_LLVM, &[])
+}
+
 /// clang with LLVM's own runtime, on `source`.
 pub fn llvm_runtime(programs: &Programs, source: &Path) -> Result<Command> {
-    let clang = setup::ensure_offloading_clang(PEER_LLVM, &[])?;
+    let clang = peer_clang()?;
     let is_cxx = source.extension().is_some_and(|kind| kind == "cpp");
     let mut command = Command::new(&clang.path);
     command.args(is_cxx.then_some("--driver-mode=g++"));
@@ -86,9 +94,7 @@ pub fn llvm_runtime(programs: &Programs, source: &Path) -> Result<Command> {
 }
 
 fn add_workloads(programs: &mut Programs) -> Result<()> {
-    // Both runtimes get the same compiler and the same host library.
-    let clang = setup::ensure_offloading_clang(PEER_LLVM, &[])?;
-    crate::dist::add_for_clang(PEER_LLVM, &[Variant::default()])?;
+    let clang = peer_clang()?;
     for source in sources_in("benches/openmp")? {
         let name = stem(&source);
         let column =
@@ -167,8 +173,8 @@ fn add_allocators(programs: &mut Programs, adapters: &[PathBuf]) -> Result<()> {
     let own =
         |name: &str| workspace::root().join("benches/cuda/adapters").join(name).with_extension("h");
     let (ours, no_reclaim) = (own("slab_heap"), Variant { heap: Heap::NoReclaim, checked: false });
-    let mut growing = programs.clang_cuda(SOURCE, Variant::default())?;
-    growing.arg("-DGROWING");
+    let mut in_region = programs.clang_cuda(SOURCE, Variant::default())?;
+    in_region.arg("-DIN_REGION");
     let mut allocators = vec![
         (
             "warpstack".to_owned(),
@@ -176,7 +182,7 @@ fn add_allocators(programs: &mut Programs, adapters: &[PathBuf]) -> Result<()> {
             programs.clang_cuda(SOURCE, Variant::default())?,
             Role::Subject,
         ),
-        ("warpstack-growing".into(), ours.clone(), growing, Role::Reference),
+        ("warpstack-region".into(), ours.clone(), in_region, Role::Reference),
         (
             "warpstack-nvcc".into(),
             ours.clone(),

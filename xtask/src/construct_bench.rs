@@ -1,6 +1,6 @@
 //! The benchmark of OpenMP's constructs, beside LLVM's runtime.
 
-use crate::bench::{llvm_runtime, measures};
+use crate::bench::{llvm_runtime, measures, peer_clang};
 use crate::programs::Programs;
 use crate::report::Role;
 use crate::workspace;
@@ -24,10 +24,11 @@ const NOT_ON_LLVM: &str = "critical";
 /// Adds the programs, with both runtimes.
 pub fn add(programs: &mut Programs) -> Result<()> {
     let source = workspace::root().join("benches/constructs.c");
+    let clang = peer_clang()?;
     for (name, cases) in PROGRAMS {
         let cases = format!("-DCASES={cases}");
         let column = |heading, role| measures("OpenMP constructs (µs)", heading, role, name);
-        let ours = programs.openmp(&source, &["-O2", &cases], None);
+        let ours = programs.openmp(&source, &["-O2", &cases], Some(&clang));
         programs.add_run(&format!("construct-{name}"), ours, column("warpstack", Role::Subject));
         if name != NOT_ON_LLVM {
             let mut peer = llvm_runtime(programs, &source)?;

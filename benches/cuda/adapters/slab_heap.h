@@ -1,4 +1,4 @@
-// warpstack, through its header, in a region of the pool's size or with -DGROWING in its own heap.
+// warpstack, through its header, in its own heap or with -DIN_REGION in a region of the pool's size.
 #include <warpstack.h>
 
 #define ALLOCATOR_REALLOCATES
@@ -11,15 +11,17 @@ struct Allocator {
   __device__ size_t held() const { return warpstack_heap_held(); }
 };
 
+#ifdef IN_REGION
 __global__ void hand_over(void *pool, size_t bytes) { CHECK(warpstack_use_region(pool, bytes)); }
+#endif
 
 Allocator make_allocator(size_t bytes) {
-#ifdef GROWING
-  CHECK(warpstack_start());
-#else
+#ifdef IN_REGION
   void *pool;
   CHECK_CUDA(cudaMalloc(&pool, bytes));
   hand_over<<<1, 32>>>(pool, bytes);
+#else
+  CHECK(warpstack_start());
 #endif
   return {};
 }
