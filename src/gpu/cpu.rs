@@ -256,6 +256,10 @@ pub(super) fn shuffle(lanes: Lanes, value: u32, source: u32) -> u32 {
     result as u32
 }
 
+pub(super) fn shuffle_down(value: u32, offset: u32) -> u32 {
+    shuffle(Lanes::whole_warp(), value, lane() + offset)
+}
+
 pub(super) fn matching(lanes: Lanes, key: u64) -> Lanes {
     let (lanes, mut alike) = (existing(lanes), 0);
     machine().exchange(lanes, key, &mut |keys| {

@@ -166,6 +166,13 @@ impl Lanes {
         if self.is_lone() { value } else { backend::shuffle(self, value, source) }
     }
 
+    /// The value that the lane `offset` above the caller passes, or some lane's if there is none.
+    /// The whole warp calls it. It needs no register for the source.
+    #[inline]
+    pub fn shuffle_down(value: u32, offset: u32) -> u32 {
+        backend::shuffle_down(value, offset)
+    }
+
     /// [`Self::shuffle`] for 64 bits.
     #[inline]
     pub fn shuffle_wide(self, value: u64, source: u32) -> u64 {

@@ -51,9 +51,10 @@ impl Heap {
     #[inline]
     pub(super) fn attempt(&self, slab: u32, first: u32, count: u32) -> Attempt {
         let [(low_word, low), (high_word, high)] = self.stretch(slab, first, count);
-        let old = self.refer(slab, count);
         let old_high = if high != 0 { high_word.fetch_or(high) } else { 0 };
         let old_low = low_word.fetch_or(low);
+        // It comes last, because `ptxas` may wait for an addition at once, to share it among lanes.
+        let old = self.refer(slab, count);
         let claimed = old_low & low | old_high & high == 0;
         if !claimed {
             low_word.keep_bits(old_low | !low);

@@ -20,6 +20,9 @@ const COMBINE_ALL: i16 = 0;
 /// In this one, lanes below `offset` combine and the others copy.
 const COMBINE_BELOW_OFFSET: i16 = 1;
 
+/// The slots in one turn of the loop of a thread that collects them all.
+const LONE_BATCH: u32 = 8;
+
 /// A thread's private copies of the variables being reduced.
 #[derive(Clone, Copy)]
 pub struct Variables {
@@ -56,7 +59,7 @@ pub fn shuffle_down(value: u32, offset: u32) -> u32 {
     // A lane with nobody that far above it gets a value that is at least a valid one.
     let (source, lanes) = (gpu::lane() + offset, team_lanes());
     if lanes >= gpu::warp_width() {
-        return Lanes::whole_warp().shuffle(value, source & (gpu::warp_width() - 1));
+        return Lanes::shuffle_down(value, offset);
     }
     Lanes::lowest(lanes).shuffle(value, if source < lanes { source } else { gpu::lane() })
 }
@@ -122,7 +125,7 @@ impl Variables {
         // Only threads with variables of their own can share the collecting.
         if kernel::mode() != Mode::SPMD {
             if last {
-                self.collect(buffer, 0, 1, used);
+                self.collect::<LONE_BATCH>(buffer, 0, 1, used);
             }
             return last;
         }
@@ -132,7 +135,7 @@ impl Variables {
         }
         let threads = used.min(hardware_threads());
         parallel::on_spmd_team(threads, || {
-            self.collect(buffer, hardware_thread(), threads, used);
+            self.collect::<1>(buffer, hardware_thread(), threads, used);
             self.reduce_in_team();
         });
         first_thread
@@ -167,14 +170,19 @@ impl Variables {
 
     /// Replaces the variables with the result of every `step`th slot from `first`, below `end`.
     #[inline]
-    fn collect(self, buffer: Buffer, first: u32, step: u32, end: u32) {
+    fn collect<const BATCH: u32>(self, buffer: Buffer, first: u32, step: u32, end: u32) {
+        let add = |slot: u32| (buffer.add_from)(buffer.memory, slot as i32, self.list);
         (buffer.load)(buffer.memory, first as i32, self.list);
         let mut slot = first + step;
         while slot < end {
-            (buffer.add_from)(buffer.memory, slot as i32, self.list);
-            // Unrolled, this loop would set the registers of the whole kernel.
+            let count = if slot + (BATCH - 1) * step < end { BATCH } else { 1 };
+            match count {
+                1 => add(slot),
+                _ => (0..BATCH).for_each(|index| add(slot + index * step)),
+            }
+            // Unrolled further, this loop would set the registers of the whole kernel.
             core::hint::black_box(());
-            slot += step;
+            slot += count * step;
         }
     }
 }

@@ -177,6 +177,11 @@ pub(super) fn shuffle(_lanes: Lanes, value: u32, source: u32) -> u32 {
 }
 
 #[inline]
+pub(super) fn shuffle_down(value: u32, offset: u32) -> u32 {
+    permute(((lane() + offset) & (warp_width() - 1)) * 4, value)
+}
+
+#[inline]
 pub(super) fn matching(lanes: Lanes, key: u64) -> Lanes {
     // Every lane takes every round, so that the loop is uniform and each vote is the whole wave's.
     let (mut unmatched, mut peers) = (vote(true), 0);

@@ -23,6 +23,8 @@ unsafe extern "C" {
     safe fn vote_ballot(mask: u32, vote: bool) -> u32;
     #[link_name = "llvm.nvvm.shfl.sync.idx.i32"]
     safe fn shfl_idx(mask: u32, value: u32, source: u32, clamp: u32) -> u32;
+    #[link_name = "llvm.nvvm.shfl.sync.down.i32"]
+    safe fn shfl_down(mask: u32, value: u32, offset: u32, clamp: u32) -> u32;
     #[link_name = "llvm.nvvm.match.any.sync.i64"]
     safe fn match_any(mask: u32, key: u64) -> u32;
 }
@@ -210,6 +212,11 @@ pub(super) fn ballot(lanes: Lanes, vote: bool) -> Lanes {
 #[inline]
 pub(super) fn shuffle(lanes: Lanes, value: u32, source: u32) -> u32 {
     shfl_idx(lanes.0 as u32, value, source, 31)
+}
+
+#[inline]
+pub(super) fn shuffle_down(value: u32, offset: u32) -> u32 {
+    shfl_down(u32::MAX, value, offset, 31)
 }
 
 #[inline]
