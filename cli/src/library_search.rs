@@ -13,15 +13,21 @@ use std::path::{Path, PathBuf};
 /// The bytes of an entry of the dynamic section: a tag and a value.
 const ENTRY: usize = 16;
 
-/// Makes the programs of the LLVM in `folder` find the libraries in each of `shared`.
-pub fn extend(folder: &Path, shared: &[PathBuf]) -> Result<()> {
-    for library in shared.iter().filter_map(|shared| fs::read_dir(shared).ok()).flatten() {
-        let library = library?;
-        let link = folder.join("lib").join(library.file_name());
+/// Gives `folder` a link to each entry of `source` that it lacks. There may be no `source`.
+pub fn link_missing(source: &Path, folder: &Path) -> Result<()> {
+    for entry in fs::read_dir(source).into_iter().flatten() {
+        let entry = entry?;
+        let link = folder.join(entry.file_name());
         if link.symlink_metadata().is_err() {
-            symlink(library.path(), link)?;
+            symlink(entry.path(), link)?;
         }
     }
+    Ok(())
+}
+
+/// Makes the programs of the LLVM in `folder` find the libraries in each of `shared`.
+pub fn extend(folder: &Path, shared: &[PathBuf]) -> Result<()> {
+    shared.iter().try_for_each(|shared| link_missing(shared, &folder.join("lib")))?;
     for program in fs::read_dir(folder.join("bin")).into_iter().flatten() {
         let program = program?;
         if program.file_type()?.is_file() {

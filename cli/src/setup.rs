@@ -12,6 +12,10 @@ use std::process::Command;
 /// The oldest LLVM whose host library Debian has. It still launches the kernels of clang 8 to 12.
 pub const OLD_HOST_LIBRARY: u32 = 13;
 
+/// Where Debian keeps GCC's own files, by triple and version.
+const GCC: &str = "usr/lib/gcc";
+const TRIPLE: &str = "x86_64-linux-gnu";
+
 /// Where set-up puts everything.
 pub fn tools_folder() -> Result<PathBuf> {
     Ok(dirs::data_dir()
@@ -87,6 +91,11 @@ fn download_and_unpack(packages: &[String], root: &Path) -> Result<()> {
             process::output(Command::new("dpkg-deb").arg("-x").arg(package).arg(&tree))?;
         }
     }
+    // A C++ compiler or library works only in one folder with the system's C compiler.
+    for version in fs::read_dir(tree.join(GCC).join(TRIPLE)).into_iter().flatten() {
+        let folder = version?.path();
+        library_search::link_missing(&Path::new("/").join(folder.strip_prefix(&tree)?), &folder)?;
+    }
     replace_folder(root, &tree)
 }
 
@@ -99,7 +108,21 @@ pub fn install_llvm(version: u32, packages: &[&str]) -> Result<PathBuf> {
     })?;
     let folder = llvm_folder(version)?;
     library_search::extend(&folder, &library_folders(&root))?;
+    // On a system without a C++ library, one came with clang. It looks here before it looks there.
+    if root.join("usr/include/c++").exists() {
+        symlink(root.join(GCC), folder.join("lib/gcc"))?;
+    }
     Ok(folder)
+}
+
+/// The C++ compiler for nvcc to run, installed first if the system has none.
+pub fn ensure_gxx() -> Result<PathBuf> {
+    const NAME: &str = "g++";
+    let unpacked = debian_root(NAME)?.join("usr/bin").join(NAME);
+    if which::which(NAME).is_err() && !unpacked.exists() {
+        unpack_debian(NAME, &[NAME.into()]).context("cannot install g++; install it yourself")?;
+    }
+    Ok(which::which(NAME).unwrap_or(unpacked))
 }
 
 /// The preferred clang, installed first if there is none with the LLVM programs in `tools`.
@@ -221,6 +244,5 @@ pub fn library_path(root: &Path) -> Result<OsString> {
 }
 
 fn library_folders(root: &Path) -> [PathBuf; 2] {
-    ["usr/lib", "lib"]
-        .map(|folder| root.join(folder).join(format!("{}-linux-gnu", std::env::consts::ARCH)))
+    ["usr/lib", "lib"].map(|folder| root.join(folder).join(TRIPLE))
 }

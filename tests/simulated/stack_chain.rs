@@ -6,7 +6,7 @@ use crate::arena::Arena;
 use crate::run;
 use std::mem::size_of;
 use warpstack::gpu::{self, TeamArea};
-use warpstack::stack::{Memory, Slot};
+use warpstack::stack::{Memory, Reclaim, Slot};
 use warpstack_sim::Launch;
 
 /// One lane's view of its stack.
@@ -150,6 +150,21 @@ fn an_emptied_stack_keeps_no_slot_and_the_heap_can_take_the_parked_one() {
             // SAFETY: just allocated.
             unsafe { stack.0.free(everything) };
         }
+    });
+}
+
+#[test]
+fn with_a_hook_at_exit_an_emptied_stack_keeps_its_slot_until_then() {
+    alone(|probe| {
+        let stack = probe.0.stack().reclaiming(Reclaim::AtExit);
+        let frame = stack.push(6000, Memory::Global);
+        // SAFETY: just pushed.
+        unsafe { stack.pop(frame) };
+        probe.0.drain_cache();
+        assert_eq!(probe.0.live_blocks(), 1);
+        stack.exit_thread();
+        probe.0.drain_cache();
+        assert_eq!(probe.0.live_blocks(), 0);
     });
 }
 

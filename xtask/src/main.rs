@@ -129,12 +129,7 @@ fn run() -> Result<()> {
         return plan::execute_pack(&arguments.collect::<Vec<_>>());
     }
     let every_variant: Vec<_> = Variant::all().collect();
-    let task = Task::parse();
-    ensure!(
-        matches!(task, Task::Dist { .. } | Task::Demo) || which::which("g++").is_ok(),
-        "install g++: nvcc runs it, and clang uses its C++ library"
-    );
-    match task {
+    match Task::parse() {
         Task::Dist { contents: Contents { clang, amd, default_only }, command } => {
             let variants = if default_only { &[Variant::default()] } else { &every_variant[..] };
             dist::build_around(command.as_deref(), variants)?;

@@ -127,6 +127,7 @@ impl Programs {
     pub fn nvcc(&self, source: &str, variant: Option<Variant>) -> Result<Command> {
         let cuda = cuda::find()?;
         let mut command = Command::new(cuda.join("bin/nvcc"));
+        command.arg("-ccbin").arg(setup::ensure_gxx()?);
         command
             .args(["-O2", "-std=c++17", "--extended-lambda", "-x", "cu"])
             .arg(format!("-arch={}", self.architecture));

@@ -27,6 +27,7 @@ fn it_compiles_as_c99_as_cxx_and_as_cuda() {
             .arg(&header),
     );
     let mut nvcc = Command::new(cuda::find().unwrap().join("bin/nvcc"));
+    nvcc.arg("-ccbin").arg(warpstack_cli::setup::ensure_gxx().unwrap());
     output(
         nvcc.args(["-arch=sm_90", "-Werror=all-warnings", "-x", "cu", "-dc"])
             .arg(&header)

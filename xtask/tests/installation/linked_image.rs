@@ -5,6 +5,8 @@ use object::{Object, ObjectSection};
 use regex::Regex;
 use std::fs;
 use std::path::PathBuf;
+use std::process::Command;
+use warpstack_cli::cuda;
 use warpstack_cli::hardware_stack::UNBOUNDED_KERNEL_STACK;
 
 impl Project {
@@ -69,6 +71,15 @@ fn the_stack_takes_four_kibibytes_of_shared_memory_and_only_where_a_kernel_pushe
     assert!(!area.is_match(&Project::new().link(&workload("list_across_kernels.c"), &[])));
 }
 
+#[test]
+fn a_kernel_that_pops_reclaims_its_slots_as_it_exits() {
+    let project = Project::new();
+    project.link(&workload("thread_work_array.c"), &[]);
+    let mut nvdisasm = Command::new(cuda::find().unwrap().join("bin/nvdisasm"));
+    let code = output(nvdisasm.arg(project.image()));
+    assert!(Regex::new(r"CALL.*9exit_hook").unwrap().is_match(&code));
+}
+
 /// A value that the optimiser leaves in memory costs every call a trip to the hardware stack.
 #[test]
 fn the_allocators_keep_their_values_in_registers() {
@@ -118,7 +129,7 @@ fn only_a_kernel_that_may_recurse_gets_the_large_hardware_stack() {
 
 #[test]
 fn one_bitcode_links_for_the_oldest_and_the_newest_gpu() {
-    let known = warpstack_cli::cuda::known_architectures().unwrap();
+    let known = cuda::known_architectures().unwrap();
     for gpu in [known.first(), known.last()].map(Option::unwrap) {
         let project = Project::new();
         let flags = ["cc", "-O2", "-save-temps", &format!("--offload-arch={gpu}")];
