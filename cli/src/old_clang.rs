@@ -15,6 +15,10 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::{env, fs};
 
+/// This clang's OpenMP optimiser takes `omp_get_level` and the like to give one value throughout a
+/// function, even one into which it has inlined a nested region.
+const MERGES_QUERIES: u32 = 11;
+
 /// The folder of the host library for `clang`, an old one.
 pub fn host_library(clang: &Clang) -> Result<PathBuf> {
     let installed = setup::llvm_folder(setup::OLD_HOST_LIBRARY)?;
@@ -61,6 +65,9 @@ pub fn run(
         "-Qunused-arguments",
         "-Wno-openmp-target",
     ]);
+    if clang.version == MERGES_QUERIES {
+        command.args(["-mllvm", "-openmp-opt-disable"]);
+    }
     if clang.version == *clang::OLD.end() {
         // It insists on a bitcode library.
         let mut empty = Command::new(&clang.path);

@@ -209,8 +209,8 @@ fn install_cuda(folder: &Path) -> Result<()> {
         }
         return Ok(symlink(target.join("lib"), folder.join("lib64"))?);
     }
-    let wheels =
-        ["nvcc", "crt", "runtime", "cccl"].map(|part| format!("nvidia-cuda-{part}==13.0.*"));
+    let wheels = ["nvcc", "crt", "runtime", "cccl", "nvdisasm"]
+        .map(|part| format!("nvidia-cuda-{part}==13.0.*"));
     let site = tools_folder()?.join("cuda-wheels");
     let mut pip = pip()?;
     pip.args(["install", "--quiet", "--upgrade", "--target"]).arg(&site);

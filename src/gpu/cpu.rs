@@ -186,10 +186,14 @@ pub fn barrier() {
     machine().barrier(Barrier::Block);
 }
 
-/// Waits for all lanes of `warps` warps, while other warps may wait in [`barrier`]. Returns
-/// whether it did: wide warps stand for AMD's, which have no such barrier.
-pub fn warps_barrier(warps: u32) -> bool {
-    (warp_width() <= 32).then(|| machine().barrier(Barrier::Warps(warps))).is_some()
+/// Whether there is a [`warps_barrier`]. Wide warps stand for AMD's, which have none.
+pub fn has_warps_barrier() -> bool {
+    warp_width() == 32
+}
+
+/// Waits for all lanes of `warps` warps, while other warps may wait in [`barrier`].
+pub fn warps_barrier(warps: u32) {
+    machine().barrier(Barrier::Warps(warps));
 }
 
 /// An acquire and release fence among the device's threads.

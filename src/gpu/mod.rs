@@ -23,12 +23,13 @@ pub use atomic::{DeviceWord, HostWord, ProgramWord, TeamWord};
 pub use backend::{HAS_HOST_LIBRARY, private_bytes_from, warn};
 pub use backend::{
     assertion_failed, barrier, block_id, block_size, converged_barrier, device_environment,
-    device_fence, dynamic_team_memory, grid_size, lane, launch_id, multiprocessor, nanoseconds,
-    pause, stop, system_fence, team_memory, thread_id, warp_seat, warp_width, warps_barrier,
+    device_fence, dynamic_team_memory, grid_size, has_warps_barrier, lane, launch_id,
+    multiprocessor, nanoseconds, pause, stop, system_fence, team_memory, thread_id, warp_seat,
+    warp_width, warps_barrier,
 };
 pub use lanes::Lanes;
 #[cfg(target_arch = "nvptx64")]
-pub use nvptx::{as_divergent, read_unchanging, runs_at_exit};
+pub use nvptx::{as_divergent, as_global, read_unchanging, runs_at_exit};
 
 /// The most threads that a block can have.
 pub const MAX_BLOCK_THREADS: usize = 1024;
@@ -110,6 +111,13 @@ pub fn read_unchanging(word: &usize) -> usize {
 #[inline]
 pub fn as_divergent(condition: bool) -> bool {
     condition
+}
+
+/// `pointer`, which is to global memory, in a form that shows it.
+#[cfg(not(target_arch = "nvptx64"))]
+#[inline]
+pub fn as_global(pointer: *mut u8) -> *mut u8 {
+    pointer
 }
 
 /// Whether each thread that can get here calls the hook before it exits.

@@ -159,6 +159,12 @@ impl Heap {
         &self.tables().cursors[class.index()][index as usize % Cursor::PER_CLASS]
     }
 
+    /// Whether the cursor that a group of `lanes` would use here still sends groups to `slab`.
+    #[inline]
+    pub(super) fn is_being_filled(&self, slab: u32, class: Class, lanes: u32) -> bool {
+        self.cursor(class, Cursor::index_for(lanes, class.bytes())).newest().slab() == Some(slab)
+    }
+
     /// Splits `lanes` into groups that share a class and a turn. Returns the caller's group, and to
     /// its leader the rest.
     #[inline(always)]

@@ -114,7 +114,7 @@ impl Heap {
     ) -> u32 {
         let found = match (old.class(), lead) {
             (None, Lead::Cursor) if !self.partial_slabs(class).seems_empty() => None,
-            (None, Lead::Cursor | Lead::Footprint) => self.revive(slab, class, lead),
+            (None, Lead::Cursor | Lead::Footprint) => self.revive(slab, class, wanted, lead),
             (found, _) => found,
         };
         let room = if found == Some(class) { class.capacity() } else { 0 };
@@ -128,10 +128,10 @@ impl Heap {
     /// Tries to give `class` a slab that had none when the caller added its references, and returns
     /// the class that it then has.
     #[inline]
-    fn revive(&self, slab: u32, class: Class, lead: Lead) -> Option<Class> {
+    fn revive(&self, slab: u32, class: Class, wanted: u32, lead: Lead) -> Option<Class> {
         if self.take_slab(slab).is_ok() {
             self.assign(slab, class);
-            if lead != Lead::Cursor {
+            if lead != Lead::Cursor && !self.is_being_filled(slab, class, wanted) {
                 // Others can find its room only in the partial set.
                 self.settle(slab, self.state(slab));
             }

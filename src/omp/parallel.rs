@@ -73,7 +73,7 @@ pub unsafe fn run(
 #[inline]
 fn enter_spmd_team(threads: u32) -> bool {
     if threads != hardware_threads() && hardware_thread() == 0 {
-        sync::reset_barrier();
+        sync::reset_barrier(threads);
     }
     gpu::converged_barrier();
     threads == hardware_threads() || hardware_thread() < threads
@@ -92,7 +92,7 @@ pub(super) fn on_spmd_team(threads: u32, body: impl FnOnce()) {
 
 #[inline]
 fn prepare_workers(wrapper: *const c_void, outer: Context, threads: u32) {
-    sync::reset_barrier();
+    sync::reset_barrier(threads);
     publish_work(wrapper, outer.in_team(threads));
 }
 

@@ -171,8 +171,9 @@ impl Variables {
     /// Replaces the variables with the result of every `step`th slot from `first`, below `end`.
     #[inline]
     fn collect<const BATCH: u32>(self, buffer: Buffer, first: u32, step: u32, end: u32) {
-        let add = |slot: u32| (buffer.add_from)(buffer.memory, slot as i32, self.list);
-        (buffer.load)(buffer.memory, first as i32, self.list);
+        let memory = gpu::as_global(buffer.memory.cast()).cast();
+        let add = |slot: u32| (buffer.add_from)(memory, slot as i32, self.list);
+        (buffer.load)(memory, first as i32, self.list);
         let mut slot = first + step;
         while slot < end {
             let count = if slot + (BATCH - 1) * step < end { BATCH } else { 1 };

@@ -12,10 +12,18 @@ fn arrivals() -> &'static TeamWord {
     unsafe { &(*team()).arrivals }
 }
 
-/// Readies [`barrier`] for a region that has yet to start.
+/// Whether the hardware can count any team of `threads`.
 #[inline]
-pub(super) fn reset_barrier() {
-    arrivals().store(0);
+fn fills_warps(threads: u32) -> bool {
+    gpu::has_warps_barrier() && threads & (gpu::warp_width() - 1) == 0
+}
+
+/// Readies [`barrier`] for a region of `threads` that has yet to start.
+#[inline]
+pub(super) fn reset_barrier(threads: u32) {
+    if !fills_warps(threads) {
+        arrivals().store(0);
+    }
 }
 
 /// Waits for the threads of the innermost team.
@@ -29,9 +37,10 @@ pub fn barrier() {
     if threads == 1 {
         return;
     }
-    // Whether every running lane of the team's warps is in the team.
-    let whole_warps = threads & (gpu::warp_width() - 1) == 0 || threads == context.thread_limit();
-    if !(whole_warps && gpu::warps_barrier(gpu::warp_of(threads - 1) + 1)) {
+    // In the second case, the last warp's other lanes have exited or do not exist.
+    if fills_warps(threads) || gpu::has_warps_barrier() && threads == context.thread_limit() {
+        gpu::warps_barrier(gpu::warp_of(threads - 1) + 1);
+    } else {
         counted_barrier(threads);
     }
 }

@@ -52,7 +52,9 @@ impl<'a> Build<'a> {
         // vote into both arms of a branch.
         rustc.args(["-Cno-prepopulate-passes", "-Zmir-enable-passes=-JumpThreading"]);
         let handwritten: &[_] = match tools.vendor {
-            Vendor::Nvidia => &["src/gpu/variables.ll", "src/gpu/nvptx/printf.ll"],
+            Vendor::Nvidia => {
+                &["src/gpu/variables.ll", "src/gpu/nvptx/global.ll", "src/gpu/nvptx/printf.ll"]
+            }
             Vendor::Amd => &["src/gpu/variables.ll", "src/gpu/amdgpu/primitives.ll"],
         };
         Ok(Self { tools, linked: tools.compile(rustc, handwritten, &work)?, work })
@@ -77,7 +79,7 @@ impl<'a> Build<'a> {
     pub fn write_openmp_libraries(&self, folder: &Path, math: &Path) -> Result<PathBuf> {
         let Toolchain { clang, vendor, .. } = self.tools;
         let internal = Regex::new(
-            r"^(_R|team_memory_|device_environment_memory|amdgpu_|warpstack_(heap_region|upkeep))",
+            r"^(_R|team_memory_|device_environment_memory|amdgpu_|nvptx_|warpstack_(heap_region|upkeep))",
         )?;
         let runtime = self.bitcode(ARCHIVE.as_ref(), |name| !internal.is_match(name))?;
         // A link takes only the members that it needs.

@@ -150,10 +150,16 @@ pub fn barrier() {
     amdgpu_barrier();
 }
 
-/// Returns false, without waiting: a block's only barrier counts all of its warps.
+/// A block's only barrier counts all of its warps.
 #[inline]
-pub fn warps_barrier(_warps: u32) -> bool {
+pub fn has_warps_barrier() -> bool {
     false
+}
+
+/// Stops the kernel, because there is none.
+#[inline]
+pub fn warps_barrier(_warps: u32) {
+    stop("this GPU has no barrier for some of a block's warps", [0; 3])
 }
 
 #[inline]

@@ -29,6 +29,13 @@ unsafe extern "C" {
     safe fn match_any(mask: u32, key: u64) -> u32;
 }
 
+unsafe extern "C" {
+    /// `pointer`, which is to global memory, in a form that shows it. Loads through it can then pass
+    /// stores to shared memory.
+    #[link_name = "nvptx_as_global"]
+    pub safe fn as_global(pointer: *mut u8) -> *mut u8;
+}
+
 macro_rules! special_register {
     ($($name:literal),+) => {{
         unsafe extern "C" {
@@ -135,6 +142,12 @@ pub fn read_unchanging(word: &usize) -> usize {
 /// They join only at the end of a branch that `ptxas` thinks may differ between lanes.
 #[inline]
 pub fn as_divergent(condition: bool) -> bool {
+    own_bit_if(condition) != 0
+}
+
+/// The caller's bit of a lane mask, or 0, in a form that neither LLVM nor `ptxas` sees through.
+#[inline]
+fn own_bit_if(condition: bool) -> u32 {
     let own_bit: u32;
     // SAFETY: reads a register that is constant for the thread.
     unsafe {
@@ -144,7 +157,7 @@ pub fn as_divergent(condition: bool) -> bool {
             options(pure, nomem, nostack),
         )
     };
-    own_bit != 0
+    own_bit
 }
 
 /// Whether each thread that can get here calls `hook` before it exits.
@@ -185,18 +198,26 @@ pub fn barrier() {
     unsafe { asm!("barrier.sync 1;", options(nostack)) }
 }
 
-/// Waits for all lanes of `warps` warps, while other warps may wait in [`barrier`]. Returns
-/// whether it did, which a GPU with only one barrier cannot.
+/// Whether there is a [`warps_barrier`].
 #[inline]
-pub fn warps_barrier(warps: u32) -> bool {
-    // SAFETY: only suspends the caller.
-    unsafe { asm!("barrier.sync 2, {};", in(reg32) warps * 32, options(nostack)) };
+pub fn has_warps_barrier() -> bool {
     true
 }
 
+/// Waits for all lanes of `warps` warps, while other warps may wait in [`barrier`].
+#[inline]
+pub fn warps_barrier(warps: u32) {
+    // SAFETY: only suspends the caller.
+    unsafe { asm!("barrier.sync 2, {};", in(reg32) warps * 32, options(nostack)) };
+}
+
+/// `ptxas` takes a plain `activemask` to be the same in all lanes that run together later, and then
+/// checks a collective against one lane's copy. But groups that read different masks can merge. A
+/// part of one then skips its sync, and the rest wait for good. The caller's own bit changes no
+/// value, and makes `ptxas` check each lane's.
 #[inline]
 pub(super) fn active_lanes() -> Lanes {
-    Lanes(activemask().into())
+    Lanes((activemask() | own_bit_if(true)).into())
 }
 
 #[inline]

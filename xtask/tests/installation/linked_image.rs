@@ -3,9 +3,11 @@
 use crate::{PLAIN_LOOP, Project, checkout, dist, llvm, output};
 use object::{Object, ObjectSection};
 use regex::Regex;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::LazyLock;
 use warpstack_cli::cuda;
 use warpstack_cli::hardware_stack::UNBOUNDED_KERNEL_STACK;
 
@@ -18,6 +20,11 @@ impl Project {
                 .args(sources),
         );
         fs::read_to_string(self.path("a.out.nvptx64.sm_90.s")).unwrap()
+    }
+
+    /// The disassembly of the last link.
+    pub fn machine_code(&self) -> String {
+        output(Command::new(cuda::find().unwrap().join("bin/nvdisasm")).arg(self.image()))
     }
 
     pub fn image(&self) -> PathBuf {
@@ -71,13 +78,33 @@ fn the_stack_takes_four_kibibytes_of_shared_memory_and_only_where_a_kernel_pushe
     assert!(!area.is_match(&Project::new().link(&workload("list_across_kernels.c"), &[])));
 }
 
+/// The machine code of a program that pushes and pops.
+static PUSHING_CODE: LazyLock<String> = LazyLock::new(|| {
+    let project = Project::new();
+    project.link(&workload("divergent_recursion.c"), &[]);
+    project.machine_code()
+});
+
 #[test]
 fn a_kernel_that_pops_reclaims_its_slots_as_it_exits() {
-    let project = Project::new();
-    project.link(&workload("thread_work_array.c"), &[]);
-    let mut nvdisasm = Command::new(cuda::find().unwrap().join("bin/nvdisasm"));
-    let code = output(nvdisasm.arg(project.image()));
-    assert!(Regex::new(r"CALL.*9exit_hook").unwrap().is_match(&code));
+    assert!(Regex::new(r"CALL.*9exit_hook").unwrap().is_match(&PUSHING_CODE));
+}
+
+/// `BRA.DIV` skips a collective's wait if all lanes of a mask are present. Groups with different
+/// masks can run together, so the mask must be a constant, or the union of theirs.
+#[test]
+fn no_collective_is_checked_against_one_lanes_mask() {
+    let use_of_register = Regex::new(r"([A-Z][\w.]+) (UR\d+),").unwrap();
+    let (mut writers, mut checked) = (HashMap::new(), HashSet::new());
+    for (_, [instruction, register]) in
+        use_of_register.captures_iter(&PUSHING_CODE).map(|found| found.extract())
+    {
+        match instruction {
+            "BRA.DIV" => checked.extend(writers.get(register).copied()),
+            _ => drop(writers.insert(register, instruction)),
+        }
+    }
+    assert_eq!(checked, HashSet::from(["UMOV", "REDUX.OR"]));
 }
 
 /// A value that the optimiser leaves in memory costs every call a trip to the hardware stack.

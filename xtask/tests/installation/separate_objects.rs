@@ -1,9 +1,8 @@
 //! Images whose code is assembled apart from the runtime's, as with `-fno-offload-lto`.
 
-use crate::{Project, checkout, link_entries, output};
+use crate::{Project, checkout, link_entries};
 use regex::Regex;
 use std::collections::{HashMap, HashSet};
-use std::process::Command;
 use warpstack_cli::cuda;
 use warpstack_cli::stand_in::REGISTER_LIMIT;
 
@@ -11,8 +10,7 @@ use warpstack_cli::stand_in::REGISTER_LIMIT;
 fn highest_allocator_register(project: &Project, flags: &[&str]) -> u32 {
     let source = checkout("benches/openmp/list_across_kernels.c");
     project.link(&[source], &[&["-fno-offload-lto"], flags].concat());
-    let listing =
-        output(Command::new(cuda::find().unwrap().join("bin/nvdisasm")).arg(project.image()));
+    let listing = project.machine_code();
     let functions: HashMap<_, _> =
         listing.split("\n.text.").filter_map(|text| text.split_once(":\n")).collect();
     let [register, call] = [r"\bR(\d+)", r"CALL\S* `\((\w+)\)"].map(|it| Regex::new(it).unwrap());

@@ -67,7 +67,8 @@ fn every_atomic_spells_out_its_order_and_scope() {
         assert_eq!(llvm_atomic.find(&ir).map(|found| found.as_str()), None);
     }
     let atomic = Regex::new(r"\b(atom|red)\.[\w.]+").unwrap();
-    let explicit = Regex::new(r"^atom\.(relaxed|acquire|release|acq_rel)\.(cta|gpu)\.").unwrap();
+    let explicit =
+        Regex::new(r"^(atom|red)\.(relaxed|acquire|release|acq_rel)\.(cta|gpu)\.").unwrap();
     let ptx = std::fs::read_to_string(dist("lib/warpstack.ptx")).unwrap();
     let atomics: HashSet<_> = atomic.find_iter(&ptx).map(|found| found.as_str()).collect();
     assert!(atomics.iter().all(|atomic| explicit.is_match(atomic)), "{atomics:?}");
