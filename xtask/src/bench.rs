@@ -1,7 +1,7 @@
 //! The benchmark's programs: warpstack beside LLVM's runtime, other allocators and the floors.
 
 use crate::plan::{Purpose, Run};
-use crate::programs::{Programs, old_clang, sources_in, stem};
+use crate::programs::{Programs, sources_in, stem};
 use crate::report::{Column, Role};
 use crate::workspace;
 use anyhow::{Context, Result};
@@ -63,7 +63,7 @@ pub fn add(programs: &mut Programs, adapters: &[PathBuf]) -> Result<()> {
     crate::dist::add_for_clang(PEER_LLVM, &[Variant::default()])?;
     add_workloads(programs)?;
     crate::construct_bench::add(programs)?;
-    add_stack_cycles(programs)?;
+    crate::interface_bench::add(programs)?;
     programs.add_run(
         "growth",
         programs.openmp("benches/growth.c", &["-O2"], None),
@@ -140,30 +140,6 @@ fn add_workloads(programs: &mut Programs) -> Result<()> {
                 column("Preallocated", Role::Reference),
             );
         }
-    }
-    Ok(())
-}
-
-fn add_stack_cycles(programs: &mut Programs) -> Result<()> {
-    const SOURCE: &str = "benches/stack_cycles.cpp";
-    let mut interfaces = vec![
-        ("openmp", "OpenMP, clang 22", programs.openmp(SOURCE, &["-O2"], None)),
-        ("clang-cuda", "CUDA, clang", programs.clang_cuda(SOURCE, Variant::default())?),
-        ("nvcc", "CUDA, nvcc", programs.nvcc(SOURCE, Some(Variant::default()))?),
-    ];
-    if let Some(clang) = old_clang(12)? {
-        interfaces.push((
-            "clang12",
-            "OpenMP, clang 12",
-            programs.openmp(SOURCE, &["-O2"], Some(&clang)),
-        ));
-    }
-    for (name, heading, command) in interfaces {
-        programs.add_run(
-            &format!("cycles-{name}"),
-            command,
-            measures("One push and one pop (cycles)", heading, Role::Subject, "all"),
-        );
     }
     Ok(())
 }

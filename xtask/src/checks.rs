@@ -44,6 +44,7 @@ fn lint() -> Result<()> {
     process::run(
         cargo_for_gpu("clippy")
             .args(["--package", "warpstack-example", "--package", "warpstack-math"])
+            .args(["--package", "warpstack-bench"])
             .args(DENY_WARNINGS),
     )?;
     let mut amd = Rust::Current.cargo_for(Vendor::Amd, "clippy");

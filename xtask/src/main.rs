@@ -10,6 +10,7 @@ mod device;
 mod device_tests;
 mod dist;
 mod heap_service;
+mod interface_bench;
 mod ir;
 mod parallel;
 mod plan;
