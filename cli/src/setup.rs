@@ -209,12 +209,12 @@ fn install_cuda(folder: &Path) -> Result<()> {
         }
         return Ok(symlink(target.join("lib"), folder.join("lib64"))?);
     }
-    let wheels = ["nvcc", "crt", "runtime", "cccl", "nvdisasm"]
-        .map(|part| format!("nvidia-cuda-{part}==13.0.*"));
+    let wheels =
+        ["nvcc", "crt", "runtime", "cccl"].map(|part| format!("nvidia-cuda-{part}==13.0.*"));
     let site = tools_folder()?.join("cuda-wheels");
     let mut pip = pip()?;
     pip.args(["install", "--quiet", "--upgrade", "--target"]).arg(&site);
-    pip.args(wheels).arg("nvidia-nvvm==13.0.*");
+    pip.args(wheels).args(["nvidia-nvvm==13.0.*", "nvidia-cuda-nvdisasm==13.*"]);
     installing("NVIDIA's CUDA 13 compiler wheels", &site, || process::output(&mut pip))?;
     let toolkit = site.join("nvidia/cu13");
     symlink("lib", toolkit.join("lib64"))?;
