@@ -1,7 +1,7 @@
 //! `cargo install --git`, from a repository that is then deleted.
 
 use crate::{Project, checkout, link_entries, output, tools};
-use std::fs;
+use std::{env, fs};
 use warpstack_cli::{installation, setup};
 
 #[test]
@@ -10,7 +10,9 @@ fn an_installed_command_builds_its_runtime_and_runs_a_program_without_the_checko
     // The user's downloads are shared, and nothing is left in the user's folders.
     let [cargo_home, data] = ["cargo", "data"].map(|name| project.path(name));
     let downloads = ["registry", "config", "config.toml"];
-    link_entries(env!("CARGO_HOME").as_ref(), &cargo_home, |name| downloads.contains(&name));
+    let default = || env::home_dir().unwrap().join(".cargo");
+    let users = env::var_os("CARGO_HOME").map_or_else(default, Into::into);
+    link_entries(&users, &cargo_home, |name| downloads.contains(&name));
     link_entries(&setup::tools_folder().unwrap(), &data.join("warpstack"), |name| {
         !name.starts_with(installation::BUILT_BY_SETUP)
     });
