@@ -108,6 +108,13 @@ pub fn install_llvm(version: u32, packages: &[&str]) -> Result<PathBuf> {
     })?;
     let folder = llvm_folder(version)?;
     library_search::extend(&folder, &library_folders(&root))?;
+    if version == PREFERRED {
+        // A link against a library that uses the host library must find what that one needs.
+        for driver in ["clang", "clang++"] {
+            let settings = folder.join("bin").join(driver).with_extension("cfg");
+            fs::write(settings, "$-Wl,-rpath-link,<CFGDIR>/../lib\n")?;
+        }
+    }
     // On a system without a C++ library, one came with clang. It looks here before it looks there.
     if root.join("usr/include/c++").exists() {
         symlink(root.join(GCC), folder.join("lib/gcc"))?;

@@ -229,8 +229,8 @@ impl Heap {
             chunk = chunk.min(self.claim_together(lanes, group, room, class));
         }
         match chunk {
-            u32::MAX if room == Room::EXHAUSTED => FULL,
-            u32::MAX => null_mut(),
+            // `FULL` or null. LLVM 22 crashes inferring the address space of a choice between the two.
+            u32::MAX => without_provenance_mut((room == Room::EXHAUSTED).into()),
             chunk => self.chunk_address(room.slab(), chunk, class),
         }
     }
