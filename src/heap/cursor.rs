@@ -16,8 +16,9 @@ const LOW_MASK: u64 = (1 << LOW_BITS) - 1;
 const NO_SLAB: u64 = LOW_MASK;
 /// Turns whose slabs can be looked up; more than can be in progress on one cursor.
 const REMEMBERED: usize = 128;
-/// How often a ticket's holder looks for its turn's slab. An opener needs about ten looks.
-const PATIENCE: u32 = 256;
+/// How often a ticket's holder looks for its turn's slab. An opener needs about ten looks, but
+/// hundreds in a heap that is nearly full. A holder that gives up leaves room that nobody will find.
+const PATIENCE: u32 = 1 << 16;
 
 #[repr(C, align(128))]
 pub struct Cursor {
