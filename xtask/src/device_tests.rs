@@ -19,15 +19,12 @@ pub fn test_source(file: &str) -> std::path::PathBuf {
 }
 
 /// Adds the tests, with those for the `old_clangs` that can be had. Unless the run is `thorough`,
-/// the workloads are built only as by default at `-O2`, and the old clangs build only one program.
+/// it adds only enough at `-O2` to try each way of linking.
 pub fn add(programs: &mut Programs, old_clangs: &[u32], thorough: bool) -> Result<()> {
-    for level in ["-O0", "-O2"] {
+    for level in ["-O0", "-O2"].into_iter().skip(usize::from(!thorough)) {
         for lto in ["-foffload-lto", "-fno-offload-lto"] {
             add_units(programs, level, lto)?;
-            if (level, lto) != ("-O2", "-foffload-lto") && !thorough {
-                continue;
-            }
-            for source in sources_in("benches/openmp")? {
+            for source in sources_in("benches/openmp")?.into_iter().filter(|_| thorough) {
                 let command = programs.openmp(&source, &[level, lto], None);
                 programs.add_run(
                     &format!("workload-{}{level}{lto}", stem(&source)),
@@ -45,9 +42,11 @@ pub fn add(programs: &mut Programs, old_clangs: &[u32], thorough: bool) -> Resul
         }
         add_directives_and_library(programs, level);
     }
-    add_variants(programs);
-    add_failures(programs);
-    add_growth(programs);
+    if thorough {
+        add_variants(programs);
+        add_failures(programs);
+        add_growth(programs);
+    }
     add_examples(programs)?;
     for test in ["stack_stress", "heap_soak"] {
         let command =

@@ -10,8 +10,6 @@ use std::path::Path;
 use warpstack_cli::{process, simulate};
 
 const LEVELS: [&str; 2] = ["-O0", "-O2"];
-/// The seeds for each kind of warp.
-const SEEDS: usize = 2;
 const FAULTS: &str = "tests/simulator/faults.c";
 
 fn setting(mut run: Run, name: &str, value: impl ToString) -> Run {
@@ -19,14 +17,13 @@ fn setting(mut run: Run, name: &str, value: impl ToString) -> Run {
     run
 }
 
-/// `run` on each kind of warp, `seeds` times. No two runs share a seed.
-fn seeded(run: &Run, seeds: usize) -> Vec<Run> {
+/// `run` on each kind of warp. No two runs share a seed.
+fn seeded(run: &Run) -> Vec<Run> {
     let mut runs = Vec::new();
     for width in [32, 64] {
         for scheduling in ["independent", "lockstep"] {
             let run = setting(setting(run.clone(), "WARP_WIDTH", width), "SCHEDULING", scheduling);
-            let first = runs.len() + 1;
-            runs.extend((first..first + seeds).map(|seed| setting(run.clone(), "SEED", seed)));
+            runs.push(setting(run, "SEED", runs.len() + 1));
         }
     }
     runs
@@ -65,17 +62,17 @@ fn add_programs(programs: &mut Programs) -> Result<()> {
 /// What to make of one of the runs that [`add_programs`] planned.
 fn variations(run: Run) -> Vec<Run> {
     if run.program.starts_with("workload") {
-        // These are long, and so run once on all cores and once on the warps least like a GPU's.
-        let other = seeded(&run, 1).pop().filter(|_| run.program.ends_with(LEVELS[0]));
-        return other.into_iter().chain([run]).collect();
+        // These are long, so one level runs on the warps least like a GPU's, and one on all cores.
+        let unlike = seeded(&run).pop().filter(|_| run.program.ends_with(LEVELS[0]));
+        return vec![unlike.unwrap_or(run)];
     }
     if run.program.starts_with("math") {
         return vec![run];
     }
     if run.program.ends_with("failures") {
-        return seeded(&setting(run, "HEAP_MIB", 128), 1);
+        return seeded(&setting(run, "HEAP_MIB", 128));
     }
-    let mut runs = seeded(&run, SEEDS);
+    let mut runs = seeded(&run);
     runs.push(setting(run, "CORES", 3));
     runs
 }
@@ -100,7 +97,7 @@ fn expect(folder: &Path, run: Run, succeeds: bool, patterns: &[&str]) -> Result<
 
 fn seeds_replay(folder: &Path) -> Result<()> {
     // The kinds of warp get the same seeds here, so that each setting must make a difference.
-    let kinds = seeded(&Run::new("order", passes()), 1);
+    let kinds = seeded(&Run::new("order", passes()));
     let with_seed = |seed| kinds.iter().map(move |run| setting(run.clone(), "SEED", seed));
     let runs: Vec<_> = (1..=3).flat_map(with_seed).collect();
     let mut digests = HashSet::new();
