@@ -67,6 +67,11 @@ impl Gpus {
             Vendor::Nvidia => add_cuda_tools(command, clang, prefix, request)?,
             Vendor::Amd => self.add_rocm_or_not(command, clang, request)?,
         }
+        // Later versions leave a local static's guard out for NVIDIA's GPUs. clang 19 crashes on
+        // it, and on AMD's a lane that waited for it could wait for its own wave.
+        if clang.version == 19 || self.vendor == Vendor::Amd {
+            command.args(["-Xarch_device", "-fno-threadsafe-statics"]);
+        }
         command.args(self.local.iter().map(|gpu| format!("--offload-arch={gpu}")));
         let folder = self.vendor.readable_folder(&request.variant.libraries(prefix), clang)?;
         let per_unit = self.vendor.per_unit_library();
@@ -145,8 +150,6 @@ fn add_cuda_tools(
     if clang.version == 19 {
         // It assembles the linked kernels before it starts the device linker.
         for_device_link(command, Vendor::Nvidia, joined("-B", stand_ins.join("bin")));
-        // Its back end crashes on the guard of a local static, which later versions leave out.
-        command.args(["-Xarch_device", "-fno-threadsafe-statics"]);
     }
     Ok(())
 }
