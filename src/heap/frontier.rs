@@ -24,28 +24,36 @@ impl Heap {
         counter.lower(start + u64::from(bits.trailing_zeros()));
     }
 
-    /// Takes the next slab of a stripe.
+    /// Takes the next slab of a stripe, or one near it.
     #[inline(always)]
     pub(super) fn take_at_frontier(&self, salt: u32) -> Option<u32> {
-        let stripe = gpu::multiprocessor().wrapping_add(salt) % STRIPES as u32;
-        let place = self.frontier_at(stripe).0.fetch_add(1);
-        let shelf = (place / 64 * STRIPES as u64) as u32 + stripe;
-        if place >= (MAX_SLABS / STRIPES) as u64 || !self.free_slabs().was_stocked(shelf) {
-            return None;
-        }
-        let slab = 64 * shelf + place as u32 % 64;
-        self.take_slab(slab)
-            .map_or_else(|members| self.pass_over(shelf, members, salt), |()| Some(slab))
+        self.take_next(salt)
+            .map_or_else(|(shelf, members)| self.pass_over(shelf, members, salt), Some)
     }
 
-    /// Takes one of the `members` of a `shelf` on which the frontier met a slab that is in use.
+    /// Takes the next slab of a stripe, or else gives its shelf and the free slabs there.
+    #[inline(always)]
+    fn take_next(&self, salt: u32) -> Result<u32, (u32, u64)> {
+        let stripe = gpu::multiprocessor().wrapping_add(salt) % STRIPES as u32;
+        let place = self.frontier_at(stripe).0.fetch_add(1);
+        let place = place.min((MAX_SLABS / STRIPES - 1) as u64) as u32;
+        let shelf = place / 64 * STRIPES as u32 + stripe;
+        if !self.free_slabs().was_stocked(shelf) {
+            return Err((shelf, 0));
+        }
+        let slab = 64 * shelf + place % 64;
+        self.take_slab(slab).map(|()| slab).map_err(|members| (shelf, members))
+    }
+
+    /// Takes one of the `members` of a `shelf` on which the frontier met a slab that is not free.
+    ///
+    /// Failing that it asks the frontier again, since a search might take a slab that was dealt.
     #[inline(never)]
     fn pass_over(&self, shelf: u32, members: u64, salt: u32) -> Option<u32> {
-        let slab = self.take_on_shelf(shelf, members, salt);
-        if slab.is_none() {
+        self.take_on_shelf(shelf, members, salt).or_else(|| {
             let (counter, next) = self.frontier_at(shelf + STRIPES as u32);
             counter.raise(next);
-        }
-        slab
+            self.take_next(salt).ok()
+        })
     }
 }

@@ -77,6 +77,8 @@ pub struct Tables {
     /// Their sum is the number of slabs taken from the source.
     pub(super) taken: [Spaced<DeviceWord>; 32],
     pub(super) frontier: [Spaced<DeviceWord>; STRIPES],
+    /// Where the next run of a burst starts.
+    pub(super) run_frontier: Spaced<DeviceWord>,
     pub(super) cursors: [[Cursor; Cursor::PER_CLASS]; Class::COUNT],
     pub(super) cache: Cache,
     pub(super) footprints: BySeat,

@@ -10,6 +10,11 @@ use core::ptr::null_mut;
 /// How many runs' worth of slabs a search is spread over after it first meets another thread.
 const FIRST_SPREAD: u32 = 256;
 
+/// The tries that ask a frontier before they search.
+const ORDERLY_ROUNDS: u32 = 2;
+/// The places that one try asks the runs' frontier for.
+const DEALS: u32 = 2;
+
 /// How one search ended.
 enum Search {
     Taken(u32),
@@ -70,10 +75,13 @@ impl Heap {
             (0, 1) if !single => 0,
             _ => (FIRST_SPREAD * rivals) << (2 * round).min(16),
         };
+        let in_order = spread != 0 && round < ORDERLY_ROUNDS;
         let taken = if single {
-            self.take_any_slab(round, spread.min(self.most_slabs()))
+            let search = || self.take_any_slab(round, spread.min(self.most_slabs()));
+            in_order.then(|| self.take_at_frontier(round)).flatten().or_else(search)
         } else {
-            let Some(first) = self.find_run(length, align, spread, round) else {
+            let dealt = in_order.then(|| self.deal_run(length, align)).flatten();
+            let Some(first) = dealt.or_else(|| self.find_run(length, align, spread, round)) else {
                 return Search::NoRoom;
             };
             self.take_slabs(first..first + length, align).then_some(first)
@@ -84,6 +92,22 @@ impl Heap {
             None if !single && self.may_supply(length) => Search::Contended,
             None => Search::NoRoom,
         }
+    }
+
+    /// Finds free slabs for a run just after the last that was dealt, so that a burst's runs never
+    /// meet, however full the heap is.
+    #[inline]
+    fn deal_run(&self, length: u32, align: usize) -> Option<u32> {
+        let (frontier, extent) = (&self.tables().run_frontier.0, self.extent());
+        for _ in 0..DEALS {
+            let first = frontier.fetch_add(length.into()).min(extent.into()) as u32;
+            let end = extent.min(first + length);
+            if self.find_run_in(first, end, length, align).is_some() {
+                return Some(first);
+            }
+            frontier.raise(self.find_run_in(first, extent, length, align)?.into());
+        }
+        None
     }
 
     /// Finds free slabs for a run, starting up to `spread` runs' lengths above the lowest place.
@@ -138,7 +162,10 @@ impl Heap {
         let old = self.state_word(first).fetch_and_release(low_bits(SlabState::RUN_SHIFT));
         match SlabState(old).run_length() {
             0 => bad_free(pointer),
-            length => self.return_slabs(first..first + length),
+            length => {
+                self.tables().run_frontier.0.lower(first.into());
+                self.return_slabs(first..first + length);
+            }
         }
     }
 
