@@ -10,6 +10,7 @@ pub mod flags;
 pub mod gpus;
 pub mod hardware_stack;
 pub mod heap_service;
+mod host_messages;
 pub mod installation;
 mod library_search;
 pub mod link_passes;

@@ -67,6 +67,7 @@ pub fn run(tool: &str, arguments: Vec<OsString>) -> Result<ExitStatus> {
                 None => {
                     let mut program = crate::unread_state::remove(&program);
                     program = crate::exit_hook::add(&program).unwrap_or(program);
+                    program = crate::host_messages::redirect(&program).unwrap_or(program);
                     if cuda::release(&real_cuda()?)? >= REGISTER_LIMIT_RELEASE {
                         program = limit_registers(&program);
                     } else if pattern(EXPORTED_ALLOCATOR).is_match(&program) {

@@ -125,8 +125,10 @@ fn allocate(device: Word, bytes: impl FnOnce(i32) -> usize, call: impl FnOnce() 
 
 /// Runs `call`, which allocates in that way and then launches a kernel, with the heap served.
 fn launch(device: Word, bytes: impl FnOnce(i32) -> usize, call: impl FnOnce() -> Word) -> Word {
-    let start =
-        |device| (device < omp_get_num_devices()).then(|| process::serve(link_on(device)?))?;
+    let start = |device| {
+        let link = (device < omp_get_num_devices()).then(|| link_on(device))??;
+        process::serve(link).or_else(|| process::serve_messages(link))
+    };
     match place_of(device).and_then(|(device, place)| *place.get_or_init(|| start(device))) {
         Some(service) => allocate(device, bytes, || service.launch(call)),
         None => call(),

@@ -35,15 +35,22 @@ pub fn warn<T>(outcome: Result<T>, consequence: &str) -> Option<T> {
 
 /// The service of the heap whose link is at `link` on a GPU. It is started if there is none.
 pub fn serve(link: usize) -> Option<Served> {
-    let settings = *SETTINGS;
+    let consequence = format!("the heap cannot grow beyond {}", ByteSize(EMBEDDED_BYTES as u64));
+    warn(serve_with(link, *SETTINGS), &consequence)
+}
+
+/// Such a service for a heap that cannot grow, whose kernels may still have a message to print.
+pub fn serve_messages(link: usize) -> Option<Served> {
+    let settings = Settings { limit: Some(EMBEDDED_BYTES), ..*SETTINGS };
+    warn(serve_with(link, settings), "a kernel that fails cannot say why")
+}
+
+fn serve_with(link: usize, settings: Settings) -> Result<Served> {
     let mut services = lock(&SERVICES);
     if let Some(service) = services.iter().find(|service| service.device().link == link) {
-        return Some(service);
+        return Ok(service);
     }
-    let service = warn(
-        Cuda::holding(link).and_then(|device| Service::start(device, settings)),
-        &format!("the heap cannot grow beyond {}", ByteSize(EMBEDDED_BYTES as u64)),
-    )?;
+    let service = Service::start(Cuda::holding(link)?, settings)?;
     services.push(service);
     OWNER.get_or_init(|| {
         stay_loaded();
@@ -51,7 +58,7 @@ pub fn serve(link: usize) -> Option<Served> {
         unsafe { libc::atexit(finish) };
         std::process::id()
     });
-    Some(service)
+    Ok(service)
 }
 
 /// Keeps `dlclose` from unloading the code that the threads run. The image stays on the GPU anyway.

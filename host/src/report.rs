@@ -1,7 +1,15 @@
-//! What `WARPSTACK_STATS` prints.
+//! What the service prints.
 
 use bytesize::ByteSize;
+use std::ffi::CStr;
+use warpstack::gpu::Notice;
 use warpstack::heap::Stats;
+
+/// Why a kernel stopped.
+pub fn describe_stop(Notice { block, thread, text, .. }: &Notice) -> String {
+    let text = CStr::from_bytes_until_nul(text).unwrap_or_default().to_string_lossy();
+    format!("warpstack: error: team {block}, thread {thread}: {text}")
+}
 
 /// The figures of the heap on `gpu`, as lines of text.
 pub fn describe(gpu: i32, stats: &Stats) -> String {

@@ -4,12 +4,13 @@
 //! thread only ever maps, and trimming happens while none of the image's kernels runs.
 
 use crate::supply::Supply;
-use crate::{Device, Settings, lock};
+use crate::{Device, Settings, lock, report};
 use anyhow::Result;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Mutex, RwLock};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
+use warpstack::gpu::Notice;
 use warpstack::heap::{Chore, Findings, Mailbox, Stats};
 
 /// The longest rest between looks at the mailbox. A GPU cannot wake a host thread, and each look
@@ -26,6 +27,7 @@ const HEADROOM: usize = 256 << 20;
 #[repr(C)]
 struct Shared {
     mailbox: Mailbox,
+    notice: Notice,
     findings: Findings,
 }
 
@@ -44,7 +46,7 @@ pub struct Service<D> {
     threads: Mutex<Vec<JoinHandle<()>>>,
 }
 
-// SAFETY: the mailbox is atomic, and the findings have a lock.
+// SAFETY: the mailbox is atomic, the notice has its flags, and the findings have a lock.
 unsafe impl<D: Device> Sync for Service<D> {}
 
 impl<D: Device> Service<D> {
@@ -69,8 +71,8 @@ impl<D: Device> Service<D> {
         if settings.maps_in_advance {
             lock(&service.supply).offer(&service.device, service.mailbox(), usize::MAX);
         }
-        service.spawn(Self::answer_requests)?;
-        let link = lock(&service.supply).link(service.mailbox(), settings.stats);
+        service.spawn(|service| service.answer_requests(&service.stopping))?;
+        let link = lock(&service.supply).link(service.mailbox(), service.notice(), settings.stats);
         service.device.write_link(&link).inspect_err(|_| service.stop())?;
         Ok(service)
     }
@@ -85,15 +87,33 @@ impl<D: Device> Service<D> {
         unsafe { &(*self.shared).mailbox }
     }
 
+    fn notice(&self) -> *mut Notice {
+        // SAFETY: only computes an address in the shared memory.
+        unsafe { &raw mut (*self.shared).notice }
+    }
+
+    /// Prints the message of a kernel that is stopping, which lets it end.
+    fn print_notice(&self) {
+        let notice = self.notice();
+        // SAFETY: the flags are atomic, and the device writes nothing after it has set its own.
+        unsafe {
+            if (*notice).posted.load() != (*notice).printed.load() {
+                eprintln!("{}", report::describe_stop(&*notice));
+                (*notice).printed.store(1);
+            }
+        }
+    }
+
     fn spawn(&'static self, work: fn(&'static Self)) -> Result<()> {
         let thread = thread::Builder::new().name("warpstack".into()).spawn(move || work(self))?;
         lock(&self.threads).push(thread);
         Ok(())
     }
 
-    fn answer_requests(&'static self) {
+    fn answer_requests(&'static self, until: &AtomicBool) {
         let (mailbox, mut answered, mut quiet_since) = (self.mailbox(), false, Instant::now());
-        while !self.stopping.load(SeqCst) {
+        while !until.load(SeqCst) {
+            self.print_notice();
             if mailbox.asked.load() != mailbox.answered.load() {
                 lock(&self.supply).answer(&self.device, mailbox);
                 // Launches are counted only where they pass through `launch`.
@@ -125,12 +145,24 @@ impl<D: Device> Service<D> {
     }
 
     /// Runs `launch`, which starts a kernel of the image and need not wait for it.
-    pub fn launch<T>(&self, launch: impl FnOnce() -> T) -> T {
+    pub fn launch<T>(&'static self, launch: impl FnOnce() -> T) -> T {
         let _pass = self.gate.read();
         self.activity.fetch_add(1, SeqCst);
-        let outcome = launch();
+        let outcome = if self.stopping.load(SeqCst) { self.serve_during(launch) } else { launch() };
         self.activity.fetch_add(1, SeqCst);
         outcome
+    }
+
+    /// Serves a `launch` that comes after [`Self::stop`], as one from a static destructor does.
+    fn serve_during<T>(&'static self, launch: impl FnOnce() -> T) -> T {
+        let done = AtomicBool::new(false);
+        thread::scope(|scope| {
+            let server = scope.spawn(|| self.answer_requests(&done));
+            let outcome = launch();
+            done.store(true, SeqCst);
+            server.thread().unpark();
+            outcome
+        })
     }
 
     /// Runs `work` once the kernels have ended, unless some thread is launching one.

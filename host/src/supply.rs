@@ -3,6 +3,7 @@
 use crate::Device;
 use anyhow::Result;
 use std::ops::Range;
+use warpstack::gpu::Notice;
 use warpstack::heap::{GRANULE_BYTES, Link, MAX_GRANULES, Mailbox, Offer};
 
 /// Shelves are mapped in pieces of this size, and never unmapped.
@@ -21,11 +22,15 @@ pub struct Supply {
 }
 
 impl Supply {
-    /// Reserves the addresses for a heap of up to `limit` bytes. That takes no memory.
+    /// Reserves the addresses for a heap of up to `limit` bytes. That takes no memory, and it asks
+    /// nothing of the device for a heap that cannot grow.
     pub fn new(device: &impl Device, limit: usize) -> Result<Self> {
         let granules = Link::granules_within(limit);
         let shelf_bytes = Link::shelf_bytes_below(granules.end).next_multiple_of(SHELF_PIECE);
-        let shelves = device.reserve(shelf_bytes + granules.len() * GRANULE_BYTES)?;
+        let shelves = match granules.len() {
+            0 => 0,
+            count => device.reserve(shelf_bytes + count * GRANULE_BYTES)?,
+        };
         Ok(Self {
             range: shelves + shelf_bytes,
             shelves,
@@ -37,9 +42,9 @@ impl Supply {
     }
 
     /// What tells the heap of these addresses.
-    pub fn link(&self, mailbox: &Mailbox, tracks_peaks: bool) -> Link {
+    pub fn link(&self, mailbox: &Mailbox, notice: *mut Notice, tracks_peaks: bool) -> Link {
         let granules = self.granules.len() as u32;
-        Link::new(self.range, granules, self.shelves, mailbox, tracks_peaks)
+        Link::new(self.range, granules, self.shelves, mailbox, notice, tracks_peaks)
     }
 
     fn address(&self, granule: u32) -> usize {
@@ -58,7 +63,7 @@ impl Supply {
         Ok(Offer { granule, new })
     }
 
-    /// Answers the latest request.
+    /// Answers the latest request, unless a trim has dismissed it.
     pub fn answer(&mut self, device: &impl Device, mailbox: &Mailbox) {
         let request = mailbox.asked.load();
         if request != mailbox.answered.load() {

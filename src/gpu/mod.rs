@@ -28,6 +28,7 @@ pub use backend::{
     warp_width, warps_barrier,
 };
 pub use lanes::Lanes;
+pub use message::Notice;
 #[cfg(target_arch = "nvptx64")]
 pub use nvptx::{as_divergent, as_global, read_unchanging, runs_at_exit};
 

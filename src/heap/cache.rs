@@ -56,7 +56,8 @@ impl Heap {
     #[inline]
     pub fn allocate_block(&self, bytes: usize) -> Option<Block> {
         let bytes = bytes.next_multiple_of(PARKED_ALIGN);
-        let start = NonNull::new(self.allocate_with(bytes, PARKED_ALIGN, Self::allocate_alone))?;
+        let start =
+            NonNull::new(self.allocate_with(bytes, PARKED_ALIGN, Self::allocate_alone_inline))?;
         Some(Block { start, bytes: Self::usable_size(bytes) })
     }
 

@@ -72,19 +72,26 @@ impl Heap {
         chunk
     }
 
-    /// In this copy the votes fall away.
     #[inline(never)]
-    pub(super) fn allocate_alone(&self, class: Class) -> *mut u8 {
-        let lane = Lanes::caller();
-        let chunk = match self.take_footprint(class) {
-            Some((slab, first)) => {
-                self.try_at(lane, lane, class, Aim { slab, first }, Turn::FOOTPRINT)
-            }
-            None => self.try_alone_by_ticket(class),
-        };
-        if is_chunk(chunk) { chunk } else { self.keep_trying(lane, class) }
+    fn allocate_alone(&self, class: Class) -> *mut u8 {
+        self.allocate_alone_inline(class)
     }
 
+    /// In this copy the votes fall away.
+    #[inline(always)]
+    pub(super) fn allocate_alone_inline(&self, class: Class) -> *mut u8 {
+        let lane = Lanes::caller();
+        let chunk = self.take_footprint(class).map_or(null_mut(), |(slab, first)| {
+            self.try_at(lane, lane, class, Aim { slab, first }, Turn::FOOTPRINT)
+        });
+        if is_chunk(chunk) {
+            chunk
+        } else {
+            self.persist(lane, |_| self.try_alone_by_ticket(class))
+        }
+    }
+
+    /// Inlined in the loop of tries, this would spill many registers on every call.
     #[inline(never)]
     fn try_alone_by_ticket(&self, class: Class) -> *mut u8 {
         let lane = Lanes::caller();
@@ -93,11 +100,19 @@ impl Heap {
     }
 
     #[inline(never)]
-    fn keep_trying(&self, mut lanes: Lanes, class: Class) -> *mut u8 {
+    fn keep_trying(&self, lanes: Lanes, class: Class) -> *mut u8 {
+        self.persist(lanes, |lacking| self.try_together(lacking, class))
+    }
+
+    /// Has those of `lanes` that lack a chunk make `one_try` together, until the heap proves full.
+    #[inline(always)]
+    fn persist(&self, mut lanes: Lanes, one_try: impl Fn(Lanes) -> *mut u8) -> *mut u8 {
         let mut exhausted_searches = 0;
         loop {
-            let chunk = self.try_together(lanes, class);
-            exhausted_searches = if chunk == FULL { exhausted_searches + 1 } else { 0 };
+            let chunk = one_try(lanes);
+            // Draining any deeper in the calls would overrun the driver's default hardware stack.
+            let full = chunk == FULL && !self.drain_cache();
+            exhausted_searches = if full { exhausted_searches + 1 } else { 0 };
             let again = !is_chunk(chunk) && exhausted_searches < EXHAUSTED_SEARCHES;
             lanes = lanes.ballot(again);
             if !again {

@@ -5,7 +5,7 @@
 use super::mailbox::{GRANULE_BYTES, GRANULE_SLABS, MAX_GRANULES, Mailbox};
 use super::source::Source;
 use super::{Heap, SLAB_BYTES, Shelf};
-use crate::gpu::{self, DeviceWord};
+use crate::gpu::{self, DeviceWord, Notice};
 use core::ops::Range;
 
 /// The size of the region in an image whose heap can grow.
@@ -19,6 +19,8 @@ const HEAP_WORDS: usize = size_of::<Heap>() / size_of::<DeviceWord>();
 /// One variable of the image.
 #[repr(C)]
 pub struct Link {
+    /// Where a stopping kernel leaves its message. `cli/src/host_messages.rs` reads the first word.
+    pub notice: *mut Notice,
     /// The one field that the device writes: a copy of the heap, on which the host runs its chores.
     /// It stays zero until the heap asks for memory or records a peak.
     heap: [DeviceWord; HEAP_WORDS],
@@ -32,6 +34,8 @@ pub struct Link {
     /// 1 or 0.
     tracks_peaks: usize,
 }
+
+const _: () = assert!(core::mem::offset_of!(Link, notice) == 0);
 
 // SAFETY: the host writes the plain fields only before any kernel reads them.
 unsafe impl Sync for Link {}
@@ -67,12 +71,13 @@ impl Link {
         granules: u32,
         shelves: usize,
         mailbox: *const Mailbox,
+        notice: *mut Notice,
         tracks_peaks: bool,
     ) -> Self {
         let origin = range.wrapping_sub(FIRST_GRANULE_SLAB as usize * SLAB_BYTES);
         let slabs = (granules * GRANULE_SLABS) as usize;
         let tracks_peaks = tracks_peaks.into();
-        Self { origin, shelves, mailbox, slabs, tracks_peaks, ..Self::unserved() }
+        Self { notice, origin, shelves, mailbox, slabs, tracks_peaks, ..Self::unserved() }
     }
 
     #[cfg(not(feature = "vendor-heap"))]

@@ -82,7 +82,7 @@ impl Heap {
     }
 
     /// Looks elsewhere after a turn gave nothing. `scarce` says that its opener found no slab.
-    #[inline(never)]
+    #[inline]
     pub(super) fn leave_turn(
         &self,
         cursor: &Cursor,
@@ -95,11 +95,7 @@ impl Heap {
         let least = if scarce { 1 } else { class.capacity() - class.probing_limit() + 1 };
         let mut slab = self.find_partial(class, least, ticket.0 as u32);
         if slab.is_none() {
-            if !scarce
-                || !self.partial_slabs(class).seems_empty()
-                || self.may_find_slab()
-                || self.drain_cache()
-            {
+            if !scarce || !self.partial_slabs(class).seems_empty() || self.may_find_slab() {
                 return Room::RETRY;
             }
             // The slab that a cursor is filling is in no set until a chunk of it is freed.

@@ -12,8 +12,6 @@ const FIRST_SPREAD: u32 = 256;
 
 /// The tries that ask a frontier before they search.
 const ORDERLY_ROUNDS: u32 = 2;
-/// The places that one try asks the runs' frontier for.
-const DEALS: u32 = 2;
 
 /// How one search ended.
 enum Search {
@@ -99,13 +97,16 @@ impl Heap {
     #[inline]
     fn deal_run(&self, length: u32, align: usize) -> Option<u32> {
         let (frontier, extent) = (&self.tables().run_frontier.0, self.extent());
-        for _ in 0..DEALS {
-            let first = frontier.fetch_add(length.into()).min(extent.into()) as u32;
-            let end = extent.min(first + length);
-            if self.find_run_in(first, end, length, align).is_some() {
+        let mut first = 0;
+        for deal in 0..3 {
+            // In a burst, the second place is already far beyond what was in the way of the first.
+            if deal == 2 {
+                frontier.raise(self.find_run_in(first, extent, length, align)?.into());
+            }
+            first = frontier.fetch_add(length.into()).min(extent.into()) as u32;
+            if self.find_run_in(first, extent.min(first + length), length, align).is_some() {
                 return Some(first);
             }
-            frontier.raise(self.find_run_in(first, extent, length, align)?.into());
         }
         None
     }
@@ -163,7 +164,9 @@ impl Heap {
         match SlabState(old).run_length() {
             0 => bad_free(pointer),
             length => {
-                self.tables().run_frontier.0.lower(first.into());
+                if length > 1 {
+                    self.tables().run_frontier.0.lower(first.into());
+                }
                 self.return_slabs(first..first + length);
             }
         }

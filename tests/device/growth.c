@@ -65,7 +65,17 @@ static void grow_behind_other_calls(void) {
   give_back(blocks);
 }
 
+static pid_t parent;
+
+/* This runs after the service has stopped its threads. */
+static void grow_at_exit(void) {
+  if (getpid() == parent)
+    grow_and_free();
+}
+
 int main(void) {
+  parent = getpid();
+  atexit(grow_at_exit);
   CHECK(stats().GrowthSteps == 0);
   grow_and_free();
   expect_release();

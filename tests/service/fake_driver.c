@@ -129,6 +129,11 @@ FAKE(cuModuleGetFunction(CUfunction *handle, CUmodule module, const char *name))
   DONE(*handle = (CUfunction)function)
 }
 
+static void wait_for(volatile size_t *word, size_t value) {
+  for (int wait = 0; wait < 20000 && *word != value; wait++)
+    usleep(1000);
+}
+
 FAKE(cuLaunchKernel(CUfunction handle, unsigned _1, unsigned _2, unsigned _3, unsigned _4, unsigned _5,
                     unsigned _6, unsigned _7, CUstream _8, void **_9, void **_10)) {
   const struct function *function = (struct function *)handle;
@@ -139,8 +144,13 @@ FAKE(cuLaunchKernel(CUfunction handle, unsigned _1, unsigned _2, unsigned _3, un
   if (mailbox && !WORD(mailbox, MAILBOX_MAPPED)) {
     WORD(mailbox, MAILBOX_WANTED) = 16;
     const size_t request = ++WORD(mailbox, MAILBOX_ASKED);
-    for (int wait = 0; wait < 20000 && WORD(mailbox, MAILBOX_ANSWERED) != request; wait++)
-      usleep(1000);
+    wait_for(&WORD(mailbox, MAILBOX_ANSWERED), request);
+  }
+  if (getenv("FAKE_STOP")) {
+    const size_t notice = WORD(function->module->link, LINK_NOTICE);
+    strcpy((char *)notice + NOTICE_TEXT, getenv("FAKE_STOP"));
+    WORD(notice, NOTICE_POSTED) = 1;
+    wait_for(&WORD(notice, NOTICE_PRINTED), 1);
   }
   DONE(printf("kernel on GPU %zu with %zu granules\n", GPU, mailbox ? WORD(mailbox, MAILBOX_MAPPED) : 0))
 }

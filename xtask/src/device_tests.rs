@@ -46,6 +46,11 @@ pub fn add(programs: &mut Programs, old_clangs: &[u32], thorough: bool) -> Resul
         add_variants(programs);
         add_failures(programs);
         add_growth(programs);
+        // Such a link leaves the runtime's messages to the driver.
+        let flags = ["-O2", "-fno-offload-lto"];
+        programs.add("no-lto-failures", [programs.openmp(test_source("failures.c"), &flags, None)]);
+        let stops = Purpose::Stops("not a live frame".into());
+        programs.plan(Run::new("no-lto-failures", stops).with_argument("pop"));
     }
     add_examples(programs)?;
     for test in ["stack_stress", "heap_soak"] {

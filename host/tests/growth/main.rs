@@ -209,6 +209,13 @@ fn free_memory_goes_back_only_when_an_allocation_needs_it() {
 }
 
 #[test]
+fn a_kernel_that_a_static_destructor_launches_is_still_served() {
+    let program = Program::start(GIB, Settings::default());
+    program.service.stop();
+    program.run(one_thread(), |heap| assert!(!heap.allocate(2 * GRANULE_BYTES).is_null()));
+}
+
+#[test]
 fn an_idle_heap_gives_its_memory_back() {
     let program = Program::start(4 * GIB, Settings::default());
     push_a_gibibyte(&program);

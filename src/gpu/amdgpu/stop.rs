@@ -18,7 +18,7 @@ static MESSAGE: DeviceWord = DeviceWord::new(0);
 #[inline(never)]
 pub fn stop(template: &'static str, values: [u64; 3]) -> ! {
     if let Some(text) = message::keep_first(template, values) {
-        publish(text);
+        publish(text.cast());
     }
     // The first thread is in another warp, or else has finished: its branch rejoins this one here.
     while MESSAGE.load() == 0 {

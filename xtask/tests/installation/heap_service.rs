@@ -5,6 +5,7 @@ use memoffset::offset_of;
 use regex::Regex;
 use std::collections::BTreeSet;
 use std::process::Command;
+use warpstack::gpu::Notice;
 use warpstack::heap::{Link, Mailbox};
 use warpstack_cli::cuda;
 
@@ -22,6 +23,10 @@ fn project(builds: &[&[&str]]) -> Project {
     let offsets = [
         ("LINK_BYTES", size_of::<Link>()),
         ("LINK_MAILBOX", offset_of!(Link, mailbox)),
+        ("LINK_NOTICE", offset_of!(Link, notice)),
+        ("NOTICE_POSTED", offset_of!(Notice, posted)),
+        ("NOTICE_PRINTED", offset_of!(Notice, printed)),
+        ("NOTICE_TEXT", offset_of!(Notice, text)),
         ("MAILBOX_WANTED", offset_of!(Mailbox, wanted)),
         ("MAILBOX_ASKED", offset_of!(Mailbox, asked)),
         ("MAILBOX_ANSWERED", offset_of!(Mailbox, answered)),
@@ -78,8 +83,12 @@ fn each_gpu_and_image_is_served_from_its_first_launch_and_yields_to_the_programs
     assert_eq!(output(&mut limited), SERVED.replace("16", "2"));
     let (succeeded, message) = errors(program(&project, "").env("WARPSTACK_HEAP_LIMIT", "plenty"));
     assert!(!succeeded && message.contains("WARPSTACK_HEAP_LIMIT is \"plenty\""), "{message}");
-    let (succeeded, message) = errors(program(&project, "0").env("FAKE_OLD_DRIVER", "1"));
+    let mut stopping = program(&project, "0");
+    let (_, stop) = errors(stopping.env("FAKE_STOP", "no way on"));
+    assert_eq!(stop, "warpstack: error: team 0, thread 0: no way on\n");
+    let (succeeded, message) = errors(stopping.env("FAKE_OLD_DRIVER", "1"));
     assert!(succeeded && message.contains("cannot grow beyond 48.0 MiB: cuMem"), "{message}");
+    assert!(message.ends_with(&stop), "{message}");
 }
 
 #[test]

@@ -134,10 +134,25 @@ fn the_heap_flag_reaches_the_linked_code() {
     }
 }
 
+/// The driver reserves 90 MiB for an image that names `__assertfail`.
+#[test]
+fn the_driver_prints_the_runtimes_messages_only_where_no_service_can() {
+    let frees = "#include <stdlib.h>\nint main(int count, char **words) {\n#pragma omp target\nfree(words);\n}\n";
+    let constructor = "#pragma omp declare target\nvoid *early;
+        __attribute__((constructor)) void start(void) { free(early); }\n#pragma omp end declare target";
+    for (more, needs_driver) in [("", false), (constructor, true)] {
+        let project = Project::new();
+        project.link(&[project.write("frees.c", &[frees, more].concat())], &[]);
+        let symbols = output(llvm("llvm-nm").arg(project.image()));
+        assert_eq!(symbols.contains("__assertfail"), needs_driver, "{symbols}");
+    }
+}
+
+/// Each byte above the driver's default of 1 KiB costs an H100 a quarter of a MiB.
 #[test]
 fn only_a_kernel_that_may_recurse_gets_the_large_hardware_stack() {
     let record = regex::bytes::Regex::new(r"(?s-u)\x04\x12\x08\x00....(....)").unwrap();
-    for (name, recurses) in [("divergent_recursion.c", true), ("list_across_kernels.c", false)] {
+    for (name, recurses) in [("divergent_recursion.c", true), ("team_scratch.c", false)] {
         let project = Project::new();
         project.link(&workload(name), &[]);
         let image = fs::read(project.image()).unwrap();
