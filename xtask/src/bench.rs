@@ -59,7 +59,6 @@ pub fn measures(table: &str, heading: &str, role: Role, row: &str) -> Purpose {
 
 /// Adds every benchmark. `adapters` are headers for further allocators.
 pub fn add(programs: &mut Programs, adapters: &[PathBuf]) -> Result<()> {
-    peer_clang()?;
     crate::dist::add_for_clang(PEER_LLVM, &[Variant::default()])?;
     add_workloads(programs)?;
     crate::construct_bench::add(programs)?;
@@ -69,7 +68,28 @@ pub fn add(programs: &mut Programs, adapters: &[PathBuf]) -> Result<()> {
         programs.openmp("benches/growth.c", &["-O2"], None),
         measures("Growing the heap (ms)", "warpstack", Role::Subject, "all"),
     );
+    add_start_up(programs)?;
     add_allocators(programs, adapters)
+}
+
+fn add_start_up(programs: &mut Programs) -> Result<()> {
+    let (source, clang) = (workspace::root().join("benches/startup.c"), peer_clang()?);
+    for kernel in ["no_heap", "heap_block", "escaping_local"] {
+        let choice = format!("-DKERNEL={kernel}");
+        let mut peer = llvm_runtime(programs, &source)?;
+        peer.arg(&choice);
+        let builds = [
+            ("", "warpstack", programs.openmp(&source, &["-O2", &choice], Some(&clang))),
+            ("-clang22", "warpstack, clang 22", programs.openmp(&source, &["-O2", &choice], None)),
+            ("-llvm", "LLVM", peer),
+        ];
+        for (suffix, heading, command) in builds {
+            let role = if suffix.is_empty() { Role::Subject } else { Role::Reference };
+            let column = measures("Starting a small program", heading, role, kernel);
+            programs.add_run(&format!("startup-{kernel}{suffix}"), command, column);
+        }
+    }
+    Ok(())
 }
 
 /// The compiler, and so the host library, that both runtimes get.
