@@ -6,8 +6,7 @@
 
 /* Each case is an expression of x and y, in which F picks a function's precision, and the units in
  * the last place by which it may differ. Bessel functions are moved away from their zeros, and get
- * arguments below 8, beyond which libdevice has only 11 digits. clang picks libdevice's
- * approximate sqrtf. */
+ * arguments below 8, beyond which libdevice has only 11 digits. */
 #define CASES(CASE, F)                                                                             \
   CASE(F(acos)(x), 2) CASE(F(acosh)(x), 4) CASE(F(asin)(x), 2) CASE(F(asinh)(x), 3)                \
   CASE(F(atan)(x), 2) CASE(F(atanh)(x), 3) CASE(F(atan2)(x, y), 3) CASE(F(cbrt)(x), 4)             \
@@ -19,7 +18,7 @@
   CASE(F(ldexp)(x, 7), 0) CASE(F(log)(x), 2) CASE(F(log10)(x), 3) CASE(F(log1p)(x), 2)             \
   CASE(F(log2)(x), 2) CASE(F(logb)(x), 0) CASE(F(nearbyint)(x), 0) CASE(F(nextafter)(x, y), 0)     \
   CASE(F(pow)(x, y), 4) CASE(F(remainder)(x, y), 0) CASE(F(rint)(x), 0) CASE(F(round)(x), 0)       \
-  CASE(F(sin)(x), 2) CASE(F(sinh)(x), 3) CASE(F(sqrt)(x), 1) CASE(F(tan)(x), 4)                    \
+  CASE(F(sin)(x), 2) CASE(F(sinh)(x), 3) CASE(F(sqrt)(x), F(SQRT)) CASE(F(tan)(x), 4)              \
   CASE(F(tanh)(x), 3) CASE(F(tgamma)(small), 16) CASE(F(trunc)(x), 0)                              \
   CASE(F(lgamma)(small * small + 3), 6) CASE(2 + F(j0)(small), 4) CASE(2 + F(j1)(small), 4)        \
   CASE(2 + F(y0)(small * small / 8 + 1), 4) CASE(2 + F(y1)(small * small / 8 + 1), 4)              \
@@ -29,6 +28,13 @@
   CASE((F(remquo)(small, 0.75, &whole), whole % 8), 0)                                             \
   CASE((F(sincos)(x, &first, &second), first), 2) CASE((F(sincos)(x, &first, &second), second), 2)
 
+/* clang picks libdevice's approximate sqrtf. */
+#ifdef WITH_LIBDEVICE
+enum { SQRT = 0, SQRTf = 1 };
+#else
+enum { SQRT = 0, SQRTf = 0 };
+#endif
+
 #define DESCRIBE(expression, ulps) {#expression, ulps},
 #define EVALUATE(expression, ulps) *results++ = (expression);
 #define DOUBLE(name) name
@@ -37,9 +43,10 @@
 static const struct {
   const char *text;
   int ulps;
-} cases[] = {CASES(DESCRIBE, F)};
+} in_doubles[] = {CASES(DESCRIBE, DOUBLE)}, in_singles[] = {CASES(DESCRIBE, SINGLE)},
+  *const cases[2] = {in_doubles, in_singles};
 
-enum { SPECIALS = 12, PAIRS = 1024, RESULTS = COUNT(cases) };
+enum { SPECIALS = 12, PAIRS = 1024, RESULTS = COUNT(in_doubles) };
 
 #define DEFINE_EVALUATE(name, Real, F)                                                             \
   static void name(Real x, Real y, Real small, double *results) {                                  \
@@ -89,8 +96,8 @@ int main(void) {
     evaluate(arguments[at], want);
     for (int single = 0; single < 2; single++)
       for (int k = 0; k < RESULTS; k++)
-        if (!agrees(got[at][single][k], want[single][k], cases[k].ulps, single) && wrong++ < 20)
-          printf("%s in %s at %g, %g, %g: %.17g, and %.17g on the host\n", cases[k].text,
+        if (!agrees(got[at][single][k], want[single][k], cases[single][k].ulps, single) && wrong++ < 20)
+          printf("%s in %s at %g, %g, %g: %.17g, and %.17g on the host\n", cases[single][k].text,
                  single ? "float" : "double", arguments[at][0], arguments[at][1], arguments[at][2],
                  got[at][single][k], want[single][k]);
   }

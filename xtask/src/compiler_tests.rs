@@ -75,7 +75,7 @@ pub fn add_clangs(programs: &mut Programs, versions: &[u32]) -> Result<()> {
 /// Adds the math test with libdevice, and without it too if `all` is set.
 pub fn add_math(programs: &mut Programs, all: bool) {
     let others = WITHOUT_LIBDEVICE.into_iter().filter(|_| all);
-    for (name, flags) in others.chain([("libdevice", &[][..])]) {
+    for (name, flags) in others.chain([("libdevice", &["-DWITH_LIBDEVICE"][..])]) {
         let mut command = programs.openmp(test_source("math.c"), &[&["-O2"], flags].concat(), None);
         command.arg("-lm");
         programs.add_run(&format!("math-{name}"), command, passes());
