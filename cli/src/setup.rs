@@ -205,10 +205,7 @@ fn install_cuda(folder: &Path) -> Result<()> {
     // conda-forge comes first because it has CUDA 12, which serves more GPUs and drivers.
     let packages = ["cuda-version=12.9", "cuda-nvcc-impl", "cuda-cudart-dev", "cuda-cuobjdump"];
     if install_conda(folder, &packages)? {
-        let target = folder.join(format!(
-            "targets/{}-linux",
-            if cfg!(target_arch = "aarch64") { "sbsa" } else { "x86_64" }
-        ));
+        let target = folder.join("targets/x86_64-linux");
         fs::create_dir_all(folder.join("include"))?;
         for header in fs::read_dir(target.join("include"))? {
             let header = header?;
