@@ -77,6 +77,9 @@ impl Gpus {
         let per_unit = self.vendor.per_unit_library();
         let flag = format!("--{}-path=", per_unit.replace(".bc", "-bc"));
         command.arg(joined(&flag, folder.join(per_unit)));
+        if request.optimises_at_link() {
+            link_passes::defer(command);
+        }
         if !request.links() {
             return Ok(());
         }
@@ -88,13 +91,7 @@ impl Gpus {
             for_device_link(command, self.vendor, joined("-L", &folder));
             for_device_link(command, self.vendor, folder.join(ARCHIVE));
         }
-        let level = request.link_optimisation();
-        let passes = joined("@", link_passes::file(prefix, clang.version, level));
-        if link_passes::run_in_wrapper(clang.version) {
-            command.arg("-Xlinker").arg(passes);
-        } else {
-            for_device_link(command, self.vendor, passes);
-        }
+        link_passes::add_flags(command, clang, self.vendor, prefix, request);
         Ok(())
     }
 
@@ -133,7 +130,7 @@ impl Gpus {
 }
 
 /// Without the target's name, clang 19 drops a `flag` that has an equals sign.
-fn for_device_link(command: &mut Command, vendor: Vendor, flag: impl AsRef<OsStr>) {
+pub(crate) fn for_device_link(command: &mut Command, vendor: Vendor, flag: impl AsRef<OsStr>) {
     command.arg(format!("-Xoffload-linker-{}", vendor.triple())).arg(flag);
 }
 

@@ -6,22 +6,65 @@
 //! The option is kept in response files of the installation. It is full of a shell's special
 //! characters, and so could not be printed for both `$(warpstack flags)` and a Makefile.
 
-use crate::clang::{CURRENT, PREFERRED};
+use crate::bitcode::Vendor;
+use crate::clang::{CURRENT, Clang, PREFERRED};
+use crate::compile::joined;
+use crate::device_linker;
+use crate::gpus::for_device_link;
+use crate::request::Request;
 use anyhow::Result;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 const FOLDER: &str = "lib/link-passes";
 
+/// The options with which a compile leaves all reasoning across functions to the link.
+///
+/// The OpenMP optimiser deletes calls of a function that is known to touch only its arguments'
+/// memory, once it has put a global in an argument's place. Nothing is inferred of a function that is
+/// marked `nobuiltin`. And only in the link can that optimiser be kept from recursive functions.
+pub const DEFERRING: [&str; 2] = ["-force-attribute=nobuiltin", "--openmp-opt-disable=1"];
+/// The pass that takes the mark off again, and the option that tells it to.
+pub const FIRST: &str = "forceattrs";
+const UNMARK: &str = "-force-remove-attribute=nobuiltin";
+
 /// Whether the linker wrapper of clang `version` optimises, rather than the device linker.
-pub fn run_in_wrapper(version: u32) -> bool {
+fn run_in_wrapper(version: u32) -> bool {
     version == *CURRENT.start()
 }
 
 /// The response file, in the installation at `prefix`, with the option for a link at `level`.
-pub fn file(prefix: &Path, version: u32, level: u32) -> PathBuf {
+fn file(prefix: &Path, version: u32, level: u32) -> PathBuf {
     let reader = if run_in_wrapper(version) { "wrapper" } else { "linker" };
     prefix.join(FOLDER).join(format!("{reader}-O{level}"))
+}
+
+/// Has `command`, which is a clang, compile kernels for these passes.
+pub fn defer(command: &mut Command) {
+    for option in DEFERRING {
+        command.arg("-Xarch_device").arg(format!("-mllvm={option}"));
+    }
+}
+
+/// Has `command`, which is `clang`, link with these passes, from the installation at `prefix`.
+pub fn add_flags(
+    command: &mut Command,
+    clang: &Clang,
+    vendor: Vendor,
+    prefix: &Path,
+    request: &Request,
+) {
+    let passes = joined("@", file(prefix, clang.version, request.link_optimisation()));
+    if run_in_wrapper(clang.version) {
+        command.arg("-Xlinker").arg(passes).arg("-Xlinker").arg(joined("--offload-opt=", UNMARK));
+        return;
+    }
+    for_device_link(command, vendor, passes);
+    for_device_link(command, vendor, joined("--plugin-opt=", UNMARK));
+    if vendor == Vendor::Nvidia && clang.has_tools(&[device_linker::NAME]) {
+        device_linker::add_flags(command, clang, prefix);
+    }
 }
 
 fn passes(level: u32) -> String {
@@ -31,12 +74,12 @@ fn passes(level: u32) -> String {
     }
     let combine = "instcombine<no-verify-fixpoint>";
     format!(
-        "passes=lto<O{level}>,cgscc(inline),function(sroa,early-cse<memssa>,{combine},jump-threading,\
+        "passes={FIRST},lto<O{level}>,cgscc(inline),function(sroa,early-cse<memssa>,{combine},jump-threading,\
          simplifycfg,gvn,loop-mssa(licm),dse,{combine},simplifycfg),globalopt,function(adce)"
     )
 }
 
-/// Writes every [`file()`] to the installation at `prefix`.
+/// Writes every response file to the installation at `prefix`.
 pub fn install(prefix: &Path) -> Result<()> {
     fs::create_dir_all(prefix.join(FOLDER))?;
     for (version, option) in [(*CURRENT.start(), "--offload-opt=-"), (PREFERRED, "--lto-newpm-")] {

@@ -91,6 +91,13 @@ impl Request {
         !(self.only_compiles || self.only_preprocesses() || self.has_any(&COMPILING))
     }
 
+    /// Whether the kernels' objects are bitcode, as they are unless the user says otherwise.
+    pub fn optimises_at_link(&self) -> bool {
+        let flags = self.own().filter_map(|argument| argument.to_str());
+        flags.filter(|flag| flag.starts_with("-f") && flag.contains("offload-lto")).last()
+            != Some("-fno-offload-lto")
+    }
+
     /// The level at which clang optimises the device link.
     pub fn link_optimisation(&self) -> u32 {
         match self.value_of("-O") {

@@ -1,6 +1,6 @@
 //! The test programs for other compilers and GPUs than the usual ones, and for device math.
 
-use crate::device_tests::{PORTABLE, passes, test_source};
+use crate::device_tests::{CURRENT_ONLY, PORTABLE, add_units, passes, test_source};
 use crate::plan::Purpose;
 use crate::programs::{Programs, current_clang, sources_in, stem};
 use crate::{dist, workspace};
@@ -22,7 +22,7 @@ const WITHOUT_LIBDEVICE: [(&str, &[&str]); 2] =
 /// Every workload and every OpenMP test, with what a run must print.
 fn openmp_sources() -> Result<Vec<(PathBuf, Purpose)>> {
     let workloads = sources_in("benches/openmp")?.into_iter();
-    let tests = PORTABLE.into_iter().chain(["allocators.cpp", "statics.cpp", "tasks.cpp"]);
+    let tests = PORTABLE.into_iter().chain(CURRENT_ONLY).chain(["statics.cpp"]);
     Ok((workloads.map(|source| (source, Purpose::Passes("on_device=1".into()))))
         .chain(tests.map(|file| (test_source(file), passes())))
         .collect())
@@ -50,10 +50,17 @@ pub fn add_clangs(programs: &mut Programs, versions: &[u32]) -> Result<()> {
     }
     for &version in versions {
         let Some(clang) = current_clang(version)? else { continue };
+        if clang.has_tools(&["clang-linker-wrapper"]) && version <= PREFERRED {
+            add_units(programs, "-O2", "-foffload-lto", Some(&clang))?;
+        }
         let optimised = openmp_sources()?.into_iter().map(|program| (program, "-O2"));
         for ((source, purpose), level) in
             optimised.chain([((test_source("sharing.c"), passes()), "-O0")])
         {
+            // docs/limits.md has this fault of clang 19's.
+            if version == *CURRENT.start() && source.ends_with("recursion.c") {
+                continue;
+            }
             let name = format!("clang{version}-{}{level}", stem(&source));
             let mut command = programs.openmp(&source, &[level], Some(&clang));
             if !clang.has_tools(&["clang-linker-wrapper"]) {

@@ -10,6 +10,9 @@ use warpstack_cli::variant::Variant;
 /// The tests that every supported clang can compile.
 pub const PORTABLE: [&str; 4] = ["loops.c", "reductions.c", "regions.c", "sharing.c"];
 
+/// Those that need one of the current versions.
+pub const CURRENT_ONLY: [&str; 3] = ["allocators.cpp", "tasks.cpp", "recursion.c"];
+
 pub fn passes() -> Purpose {
     Purpose::Passes(String::new())
 }
@@ -23,7 +26,7 @@ pub fn test_source(file: &str) -> std::path::PathBuf {
 pub fn add(programs: &mut Programs, old_clangs: &[u32], thorough: bool) -> Result<()> {
     for level in ["-O0", "-O2"].into_iter().skip(usize::from(!thorough)) {
         for lto in ["-foffload-lto", "-fno-offload-lto"] {
-            add_units(programs, level, lto)?;
+            add_units(programs, level, lto, None)?;
             for source in sources_in("benches/openmp")?.into_iter().filter(|_| thorough) {
                 let command = programs.openmp(&source, &[level, lto], None);
                 programs.add_run(
@@ -33,7 +36,7 @@ pub fn add(programs: &mut Programs, old_clangs: &[u32], thorough: bool) -> Resul
                 );
             }
         }
-        for source in PORTABLE.into_iter().chain(["allocators.cpp", "tasks.cpp"]).map(test_source) {
+        for source in PORTABLE.into_iter().chain(CURRENT_ONLY).map(test_source) {
             programs.add_run(
                 &format!("openmp-{}{level}", stem(&source)),
                 programs.openmp(&source, &[level], None),
@@ -89,8 +92,14 @@ pub fn add_directives_and_library(programs: &mut Programs, level: &str) {
 }
 
 /// Three translation units, one of them in a static library.
-pub fn add_units(programs: &mut Programs, level: &str, lto: &str) -> Result<()> {
-    let name = format!("units{level}{lto}");
+pub fn add_units(
+    programs: &mut Programs,
+    level: &str,
+    lto: &str,
+    clang: Option<&Clang>,
+) -> Result<()> {
+    let compiler = clang.map_or(String::new(), |clang| format!("clang{}-", clang.version));
+    let name = format!("{compiler}units{level}{lto}");
     let work = workspace::target().join("objects").join(&name);
     std::fs::create_dir_all(&work)?;
     let [producer, consumer, library] =
@@ -99,14 +108,14 @@ pub fn add_units(programs: &mut Programs, level: &str, lto: &str) -> Result<()> 
         let mut command = programs.openmp(
             format!("tests/device/units/{}.c", stem(object)),
             &[level, lto, "-c"],
-            None,
+            clang,
         );
         command.arg("-o").arg(object);
         command
     };
     let mut archive = Clang::preferred()?.tool("llvm-ar")?;
     archive.arg("rcs").arg(&library).arg(&consumer);
-    let mut link = programs.openmp("tests/device/units/main.c", &[level, lto], None);
+    let mut link = programs.openmp("tests/device/units/main.c", &[level, lto], clang);
     link.arg(&producer).arg(library);
     let commands = [compile(&producer), compile(&consumer), archive, link];
     programs.add(&name, commands);

@@ -14,7 +14,7 @@ use warpstack_cli::clang::{CURRENT, Clang, PREFERRED};
 use warpstack_cli::process::run;
 use warpstack_cli::progress::{self, step};
 use warpstack_cli::variant::{Heap, Variant};
-use warpstack_cli::{link_passes, setup, stand_in};
+use warpstack_cli::{device_linker, link_passes, setup, stand_in};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -131,10 +131,11 @@ pub fn build_around(command: Option<&Path>, variants: &[Variant]) -> Result<()> 
         step("compiling the command", || run(build.arg("--no-default-features")))?;
     }
     fs::copy(command.unwrap_or(&release.join("warpstack")), dist.join("bin/warpstack"))?;
-    let stand_ins = dist.join(stand_in::FOLDER).join("bin");
-    fs::create_dir_all(&stand_ins)?;
-    for tool in stand_in::TOOLS {
-        std::os::unix::fs::symlink("../../bin/warpstack", stand_ins.join(tool))?;
+    let assemblers = stand_in::TOOLS.map(|tool| (dist.join(stand_in::FOLDER).join("bin"), tool));
+    let linker = (dist.join(device_linker::FOLDER), device_linker::NAME);
+    for (folder, tool) in assemblers.into_iter().chain([linker]) {
+        fs::create_dir_all(&folder)?;
+        std::os::unix::fs::symlink("../../bin/warpstack", folder.join(tool))?;
     }
     link_passes::install(&dist)?;
     write_cmake_package(&dist)?;

@@ -33,7 +33,7 @@ fn seeded(run: &Run) -> Vec<Run> {
 fn add_programs(programs: &mut Programs) -> Result<()> {
     let printed = "@malloc -1 0.25 text x  1099511627776%\n";
     for level in LEVELS {
-        let tests = PORTABLE.into_iter().chain(["allocators.cpp", "tasks.cpp"]);
+        let tests = PORTABLE.into_iter().chain(device_tests::CURRENT_ONLY);
         let workloads = sources_in("benches/openmp")?.into_iter();
         let sources = (tests.map(|file| (test_source(file), "")))
             .chain(workloads.map(|source| (source, "on_device=1")))
@@ -46,7 +46,7 @@ fn add_programs(programs: &mut Programs) -> Result<()> {
             programs.add_run(&name, command, Purpose::Passes(text.into()));
         }
         device_tests::add_directives_and_library(programs, level);
-        device_tests::add_units(programs, level, "-foffload-lto")?;
+        device_tests::add_units(programs, level, "-foffload-lto", None)?;
     }
     let flags = ["-O2", "--warpstack-heap=no-reclaim", "--warpstack-checked", "-DNO_RECLAIM"];
     let command = programs.openmp(test_source("sharing.c"), &flags, None);

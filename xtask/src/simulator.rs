@@ -3,11 +3,10 @@
 use crate::dist::{header_entries, write_trimmed_library};
 use crate::workspace::{self, cargo};
 use anyhow::Result;
-use std::fs;
 use std::path::Path;
 use warpstack_cli::clang::Clang;
 use warpstack_cli::process::{output, run};
-use warpstack_cli::simulate::{self, HOST_LIBRARY, IMAGE_LIBRARY, LAUNCH, LINKER, LINKER_FOLDER};
+use warpstack_cli::simulate::{self, HOST_LIBRARY, IMAGE_LIBRARY, LAUNCH};
 use warpstack_cli::variant::{Heap, Variant};
 
 /// The variable that libomptarget looks for in an image.
@@ -18,8 +17,6 @@ pub fn install(clang: &Clang, dist: &Path, variants: &[Variant]) -> Result<()> {
     if !simulate::SUPPORTED {
         return Ok(());
     }
-    fs::create_dir_all(dist.join(LINKER_FOLDER))?;
-    std::os::unix::fs::symlink("../../bin/warpstack", dist.join(LINKER_FOLDER).join(LINKER))?;
     let built = workspace::target().join("release/libwarpstack_sim_image.a");
     for variant in variants.iter().filter(|variant| variant.heap != Heap::Vendor) {
         let mut build = cargo();

@@ -8,25 +8,23 @@ mod module;
 mod refusal;
 mod retarget;
 
+use crate::bitcode::Vendor;
 use crate::clang::{self, Clang};
 use crate::compile::joined;
-use crate::process;
 use crate::request::Request;
 use crate::variant::Heap;
+use crate::{device_linker, link_passes, process};
 use anyhow::{Context, Result, ensure};
 use module::Module;
 use std::ffi::{OsStr, OsString};
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus};
 
 /// The flag of `cc` and `c++`.
 pub const FLAG: &str = "--simulate";
-/// clang's device linker, which this program stands in for.
-pub const LINKER: &str = "clang-nvlink-wrapper";
-/// The folder of an installation in which this program has that name.
-pub const LINKER_FOLDER: &str = "libexec/simulator";
+/// The option that tells the device linker's stand-in the path of the variant's [`IMAGE_LIBRARY`].
+pub const LIBRARY_OPTION: &str = "--simulator-library=";
 /// A variant's library of the runtime and the simulator, which is linked with the kernels.
 pub const IMAGE_LIBRARY: &str = "libwarpstack-sim-image.a";
 /// The library that is linked with the host's code.
@@ -42,8 +40,6 @@ const GPU: &str = "--offload-arch=";
 const DEFAULT_GPU: &str = "sm_90";
 /// Without the CUDA tools, clang assumes a PTX too old for its GPUs.
 const PTX: &str = "--cuda-feature=+ptx88";
-/// The options that tell the stand-in the paths of clang and of the variant's [`IMAGE_LIBRARY`].
-const OWN_OPTIONS: [&str; 2] = ["--simulator-clang=", "--simulator-library="];
 
 /// Fails unless `clang` can build for the simulator.
 pub fn check_compiler(clang: &Clang) -> Result<()> {
@@ -85,12 +81,12 @@ pub fn add_flags(
         command.arg(joined(GPU, DEFAULT_GPU));
     }
     command.args(["-foffload-lto", "-nogpulib", PTX]);
+    link_passes::defer(command);
     if !request.links() {
         return Ok(());
     }
-    for flag in [PTX.into(), joined("-B", prefix.join(LINKER_FOLDER))] {
-        command.arg("-Xlinker").arg(joined("--device-compiler=", flag));
-    }
+    command.arg("-Xlinker").arg(joined("--device-compiler=", PTX));
+    link_passes::add_flags(command, clang, Vendor::Nvidia, prefix, request);
     let library = request.variant.libraries(prefix).join(IMAGE_LIBRARY);
     ensure!(
         library.exists(),
@@ -98,35 +94,25 @@ pub fn add_flags(
         library.display(),
         crate::installation::builder()
     );
-    for (option, path) in OWN_OPTIONS.into_iter().zip([&clang.path, &library]) {
-        command.arg("-Xoffload-linker").arg(joined(option, path));
-    }
+    command.arg("-Xoffload-linker").arg(joined(LIBRARY_OPTION, library));
     command.arg(format!("-Wl,--wrap={LAUNCH}")).arg("-Xlinker").arg(prefix.join(HOST_LIBRARY));
     Ok(())
 }
 
-/// Acts as [`LINKER`].
-pub fn link(mut arguments: Vec<OsString>) -> Result<ExitStatus> {
-    let [clang, runtime] = OWN_OPTIONS.map(|option| {
-        let value = |word: &OsString| {
-            Some(OsStr::from_bytes(word.as_bytes().strip_prefix(option.as_bytes())?).to_owned())
-        };
-        let found = arguments.iter().find_map(value);
-        arguments.retain(|word| value(word).is_none());
-        found.context("only a link with warpstack's flags may run warpstack under this name")
-    });
-    let (clang, runtime) = (Clang::at(clang?.into())?, runtime?);
+/// Does the device link with `arguments`, for the simulator whose library is `runtime`.
+pub fn link(clang: &Clang, arguments: &[OsString], runtime: &OsStr) -> Result<ExitStatus> {
     let image = arguments.iter().skip_while(|&argument| argument != "-o").nth(1);
     let image = image.context("the device link has no output")?;
     arguments.iter().map(Path::new).try_for_each(refusal::check_input)?;
-    let linked = process::status(clang.tool(LINKER)?.args(&arguments).arg("--lto-emit-llvm"))?;
+    let linked =
+        process::status(clang.tool(device_linker::NAME)?.args(arguments).arg("--lto-emit-llvm"))?;
     if !linked.success() {
         return Ok(linked);
     }
     let printing = ["-passes=strip-dead-prototypes", "-S"];
     let ir = process::output(clang.tool("opt")?.args(printing).arg(image))?;
     let listing = ["--defined-only", "--extern-only", "--just-symbol-name"];
-    let exports = process::output(clang.tool("llvm-nm")?.args(listing).arg(&runtime))?;
+    let exports = process::output(clang.tool("llvm-nm")?.args(listing).arg(runtime))?;
 
     let module = Module::new(&ir, exports.lines().collect());
     refusal::check(&module)?;

@@ -21,4 +21,12 @@ int main(void) {
     CHECK(warpstack_heap_held() == 0);
   }
   CHECK(right == COUNT + 5);
+  /* The optimiser puts this local in shared memory, and must still let the other unit fill it. */
+#pragma omp target teams num_teams(1) map(right)
+  {
+    long values[8];
+    count_up(values, right % 8 + 3);
+#pragma omp parallel num_threads(2)
+    CHECK(values[omp_get_thread_num()] == omp_get_thread_num() + 1);
+  }
 }

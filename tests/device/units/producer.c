@@ -11,3 +11,8 @@ long *push_frame(long value) {
   *frame = value;
   return frame;
 }
+
+void count_up(long *values, int count) {
+  for (int at = 0; at < count; at++)
+    values[at] = at + 1;
+}

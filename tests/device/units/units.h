@@ -6,6 +6,7 @@
 /* In producer.c */
 long *make_block(long value);
 long *push_frame(long value);
+void count_up(long *values, int count);
 /* In consumer.c, which is linked from a static library. Each returns the value that it was given. */
 long free_block(long *block);
 long pop_frame(long *frame);

@@ -58,7 +58,7 @@ fn response_files_choose_the_gpu_the_level_and_the_runtime() {
     project.write("my flags", "'-O3' @inner\n-D\"TEXT=a b\"");
     project.write("inner", "--offload-arch=gfx90a");
     let planned = steps(&project, &["@my flags", "main.c"]);
-    for part in ["lib/amdgpu/libompdevice.a", "passes=lto<O3>", "\"TEXT=a b\""] {
+    for part in ["lib/amdgpu/libompdevice.a", ",lto<O3>", "\"TEXT=a b\""] {
         assert!(planned.contains(part), "{part}: {planned}");
     }
     project.write("inner", "--simulate -O0");

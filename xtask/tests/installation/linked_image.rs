@@ -138,7 +138,7 @@ fn the_heap_flag_reaches_the_linked_code() {
 #[test]
 fn the_driver_prints_the_runtimes_messages_only_where_no_service_can() {
     let frees = "#include <stdlib.h>\nint main(int count, char **words) {\n#pragma omp target\nfree(words);\n}\n";
-    let constructor = "#pragma omp declare target\nvoid *early;
+    let constructor = "#pragma omp declare target\nvoid *volatile early;
         __attribute__((constructor)) void start(void) { free(early); }\n#pragma omp end declare target";
     for (more, needs_driver) in [("", false), (constructor, true)] {
         let project = Project::new();

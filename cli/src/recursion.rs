@@ -1,0 +1,70 @@
+//! Keeps a recursive function's escaping locals apart.
+//!
+//! If only a team's main thread calls a function, the OpenMP optimiser gives each of its escaping
+//! locals one place in shared memory, even if the function calls itself.
+
+use crate::clang::Clang;
+use crate::ptx::pattern;
+use crate::{device_linker, link_passes};
+use anyhow::Result;
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::path::Path;
+
+/// The linker's options that leave such locals on the data-sharing stack. With the first alone, a
+/// kernel that is turned SPMD initialises only one thread's copy of a local.
+pub const REMEDY: [&str; 2] =
+    ["--plugin-opt=-openmp-opt-shared-limit=0", "--plugin-opt=-openmp-opt-disable-spmdization"];
+
+/// The functions in cycles, from the output of LLVM's `print-callgraph-sccs`.
+fn recursive_functions(components: &str) -> HashSet<&str> {
+    let line = pattern(r"(?m)^SCC #\d+: (.*?)( \(Has self-loop\)\.)?$");
+    let cycles = line.captures_iter(components).filter_map(|found| {
+        let names = found.get(1)?.as_str();
+        (found.get(2).is_some() || names.contains(", ")).then_some(names)
+    });
+    cycles.flat_map(|names| names.split(", ")).collect()
+}
+
+/// The functions of `ir` that use a local which the optimiser has put in shared memory.
+fn sharing_functions(ir: &str) -> impl Iterator<Item = &str> {
+    let local = pattern(r"addrspace\(3\) @[\w.]*_shared[\d.]*\b");
+    let definitions = ir.split("\ndefine ").skip(1);
+    definitions.filter_map(move |definition| {
+        let (name, rest) = definition.split_once('@')?.1.split_once('(')?;
+        local.is_match(rest.split_once("\n}")?.0).then(|| name.trim_matches('"'))
+    })
+}
+
+/// Whether the device link with `arguments` would do that. If it must fail, the answer is no.
+pub fn would_share_a_local(clang: &Clang, arguments: &[OsString]) -> Result<bool> {
+    let escapes = regex::bytes::Regex::new("__kmpc_alloc_shared")?;
+    let mut objects =
+        arguments.iter().filter(|file| Path::new(file).extension() == Some("o".as_ref()));
+    if !objects.any(|file| std::fs::read(file).is_ok_and(|bytes| escapes.is_match(&bytes))) {
+        return Ok(false);
+    }
+    let work = tempfile::tempdir()?;
+    let printed_by = |passes: &str| -> Result<String> {
+        let mut link = clang.tool(device_linker::NAME)?;
+        link.args(arguments).arg(format!("--lto-newpm-passes={passes}"));
+        let printed =
+            link.args(["--lto-emit-llvm", "-o"]).arg(work.path().join("probe")).output()?;
+        Ok(String::from_utf8_lossy(&printed.stderr).into_owned())
+    };
+    let components = printed_by("print-callgraph-sccs")?;
+    let recursive = recursive_functions(&components);
+    // The first print comes before a call that ends its function has been made a loop.
+    let passes = format!("{},openmp-opt,print,lto<O2>,print", link_passes::FIRST);
+    Ok(!recursive.is_empty()
+        && sharing_functions(&printed_by(&passes)?).any(|name| recursive.contains(name)))
+}
+
+#[test]
+fn cycles_and_shared_locals_are_read_from_llvms_output() {
+    let components = "SCC #1: leaf\nSCC #2: walk (Has self-loop).\nSCC #3: even, odd\n";
+    assert_eq!(recursive_functions(components), HashSet::from(["walk", "even", "odd"]));
+    let ir = "\ndefine i32 @pushes(i32 %0) {\n  call ptr @__kmpc_alloc_shared(i64 4)\n}\n\
+        define i32 @walk(i32 %0) {\n  store i32 %0, ptr addrspace(3) @local_shared1\n}\n";
+    assert_eq!(Vec::from_iter(sharing_functions(ir)), ["walk"]);
+}
