@@ -1,7 +1,9 @@
 //! This program, run by clang in place of the linker that optimises kernels for NVIDIA's GPUs.
 
+use crate::bitcode::Vendor;
 use crate::clang::Clang;
 use crate::compile::joined;
+use crate::gpus::for_device_link;
 use crate::{link_passes, process, recursion, simulate};
 use anyhow::{Context, Result};
 use std::ffi::{OsStr, OsString};
@@ -18,8 +20,9 @@ const CLANG: &str = "--warpstack-clang=";
 
 /// Has `command`, which is `clang`, run the stand-in that is installed at `prefix`.
 pub fn add_flags(command: &mut Command, clang: &Clang, prefix: &Path) {
-    command.arg("-Xlinker").arg(joined("--device-compiler=-B", prefix.join(FOLDER)));
-    command.arg("-Xoffload-linker").arg(joined(CLANG, &clang.path));
+    let search = format!("--device-compiler={}=-B", Vendor::Nvidia.triple());
+    command.arg("-Xlinker").arg(joined(&search, prefix.join(FOLDER)));
+    for_device_link(command, Vendor::Nvidia, joined(CLANG, &clang.path));
 }
 
 /// Takes each `option` out of `arguments`, and returns its value.

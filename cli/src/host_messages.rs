@@ -9,19 +9,26 @@ use crate::ptx::pattern;
 const NO_NOTICE: &str = r"mov\.u64 (%\w+), 0; // host notice";
 const NOTICE: &str = "ld.global.u64 $1, [warpstack_heap_link];";
 
-/// `program` without the runtime's use of the driver, or `None` if a kernel may run unserved.
-pub fn redirect(program: &str) -> Option<String> {
-    let is_served = pattern(r"\bwarpstack_heap_region\[").is_match(program)
-        && program.contains(".entry __omp_offloading_");
-    // Constructors run before the service starts, and so may another object's.
-    let has_other_callers = pattern(r"(?m)\.entry nvptx\$device\$|^\.(?:visible|weak) \.func");
-    if !is_served || has_other_callers.is_match(program) {
-        return None;
+/// Whether `program` is all of an OpenMP image, and has no kernel that runs before the service starts.
+pub fn only_launched_kernels_run(program: &str) -> bool {
+    let others = pattern(r"(?m)\.entry nvptx\$device\$|^\.(?:visible|weak) \.func");
+    program.contains(".entry __omp_offloading_") && !others.is_match(program)
+}
+
+/// Whether `symbol` is such a kernel of an old clang's: a global's constructor or destructor.
+pub fn runs_unlaunched(symbol: &str) -> bool {
+    symbol.ends_with("_ctor") || symbol.ends_with("_dtor")
+}
+
+/// `program` without the runtime's use of the driver, if it has a heap and so a service.
+pub fn redirect(program: String) -> String {
+    if !program.contains(" warpstack_heap_region[") {
+        return program;
     }
     let tell_driver = pattern(r"(?ms)^(\.func \w*9warpstack\w*11tell_driver[^;{]*^\{).*?^\}");
-    let mut program = tell_driver.replace(program, "$1\n\ttrap;\n}").into_owned();
+    let mut program = tell_driver.replace(&program, "$1\n\ttrap;\n}").into_owned();
     if !program.contains(" __assertfail,") {
         program = pattern(r"\.extern \.func __assertfail\b[^;]*;").replace(&program, "").into();
     }
-    Some(pattern(NO_NOTICE).replace_all(&program, NOTICE).into_owned())
+    pattern(NO_NOTICE).replace_all(&program, NOTICE).into_owned()
 }

@@ -25,5 +25,6 @@ mod response_file;
 pub mod setup;
 pub mod simulate;
 pub mod stand_in;
+mod unreached;
 mod unread_state;
 pub mod variant;

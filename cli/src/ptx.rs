@@ -10,6 +10,12 @@ pub fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
 }
 
+/// The names, registers and numbers in `text`.
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
+    let in_word = |letter: char| letter.is_ascii_alphanumeric() || "_%$.".contains(letter);
+    text.split(move |letter| !in_word(letter)).filter(|word| !word.is_empty())
+}
+
 /// Whether a `definition` is all there. A brace of inline assembly can end a match early.
 pub fn is_whole(definition: &str) -> bool {
     definition.matches('{').count() == definition.matches('}').count()

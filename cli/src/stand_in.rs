@@ -1,8 +1,9 @@
 //! This program, run by clang in place of `ptxas` or `nvlink`. It adjusts the real tool's input.
 
 use crate::ptx::pattern;
-use crate::{clang, cuda, hardware_stack, process};
+use crate::{clang, cuda, hardware_stack, host_messages, process, unreached};
 use anyhow::{Context, Result};
+use object::{Object, ObjectSymbol};
 use regex::Captures;
 use std::collections::HashSet;
 use std::ffi::OsString;
@@ -57,9 +58,9 @@ pub fn run(tool: &str, arguments: Vec<OsString>) -> Result<ExitStatus> {
     let work = tempfile::tempdir()?;
     let mut command = real(tool)?;
     let image = arguments.iter().skip_while(|&argument| argument != "-o").nth(1).cloned();
-    for argument in arguments {
-        if tool == "ptxas" && Path::new(&argument).extension().is_some_and(|kind| kind == "s") {
-            let program = fs::read_to_string(&argument)?;
+    for argument in &arguments {
+        if tool == "ptxas" && Path::new(argument).extension().is_some_and(|kind| kind == "s") {
+            let program = fs::read_to_string(argument)?;
             let adjusted = match old_clang {
                 Some(version) => {
                     rename_entries(&program, &fs::read_to_string(told(RUNTIME)?)?, version)
@@ -67,7 +68,9 @@ pub fn run(tool: &str, arguments: Vec<OsString>) -> Result<ExitStatus> {
                 None => {
                     let mut program = crate::unread_state::remove(&program);
                     program = crate::exit_hook::add(&program).unwrap_or(program);
-                    program = crate::host_messages::redirect(&program).unwrap_or(program);
+                    if host_messages::only_launched_kernels_run(&program) {
+                        program = host_messages::redirect(program);
+                    }
                     if cuda::release(&real_cuda()?)? >= REGISTER_LIMIT_RELEASE {
                         program = limit_registers(&program);
                     } else if pattern(EXPORTED_ALLOCATOR).is_match(&program) {
@@ -86,12 +89,15 @@ pub fn run(tool: &str, arguments: Vec<OsString>) -> Result<ExitStatus> {
         }
     }
     if tool == "nvlink" && old_clang.is_some() {
-        let cubin = work.path().join("warpstack.cubin");
+        let [ptx, cubin] = [RUNTIME_PTX, "warpstack.cubin"].map(|name| work.path().join(name));
+        let objects = arguments.iter().filter(|&file| Some(file) != image.as_ref()).map(Path::new);
+        let objects = objects.filter(|file| file.extension().is_some_and(|kind| kind == "cubin"));
+        fs::write(&ptx, runtime_for(objects)?)?;
         let mut ptxas = real("ptxas")?;
         ptxas
             .args(["-c", &format!("--maxrregcount={REGISTER_LIMIT}"), "--gpu-name"])
             .arg(told(ARCHITECTURE)?);
-        process::output(ptxas.arg(told(RUNTIME)?).arg("-o").arg(&cubin))?;
+        process::output(ptxas.arg(ptx).arg("-o").arg(&cubin))?;
         command.arg(cubin);
     }
     let status = process::status(&mut command)?;
@@ -99,6 +105,20 @@ pub fn run(tool: &str, arguments: Vec<OsString>) -> Result<ExitStatus> {
         hardware_stack::size_unbounded_kernels(image.as_ref())?;
     }
     Ok(status)
+}
+
+/// The runtime's PTX, as an old clang's `objects` need it.
+fn runtime_for<'a>(objects: impl Iterator<Item = &'a Path>) -> Result<String> {
+    let mut symbols = Vec::new();
+    for path in objects {
+        let bytes = fs::read(path)?;
+        let elf = object::File::parse(&*bytes)
+            .with_context(|| format!("cannot read {}", path.display()))?;
+        symbols.extend(elf.symbols().filter_map(|symbol| symbol.name().ok().map(String::from)));
+    }
+    let runtime = unreached::remove(&fs::read_to_string(told(RUNTIME)?)?, &symbols);
+    let served = !symbols.iter().any(|symbol| host_messages::runs_unlaunched(symbol));
+    Ok(if served { host_messages::redirect(runtime) } else { runtime })
 }
 
 /// Holds the runtime's functions in `program` to [`REGISTER_LIMIT`].

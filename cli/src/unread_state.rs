@@ -3,17 +3,12 @@
 //! LLVM removes them only if no kernel of the program reads that state, because it does not know
 //! that shared memory ends with its kernel. Left in, they make a plain loop reserve the memory.
 
-use crate::ptx::{self, Functions};
+use crate::ptx::{self, Functions, words};
 use std::collections::HashSet;
 
 const AREAS: [&str; 3] = ["warpstack_contexts_area", "warpstack_team_area", "warpstack_loops_area"];
 /// The instructions that only make one address from another.
 const ARITHMETIC: [&str; 5] = ["mov.", "add.", "mad.", "cvt.", "cvta."];
-
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    let in_word = |letter: char| letter.is_ascii_alphanumeric() || "_%$.".contains(letter);
-    text.split(move |letter| !in_word(letter)).filter(|word| !word.is_empty())
-}
 
 /// The lines of `body` that lead to nothing but stores to `area`, if no other line uses the area.
 fn only_stores<'a>(body: &'a str, area: &'a str) -> Option<HashSet<&'a str>> {

@@ -63,6 +63,12 @@ pub fn add(programs: &mut Programs, old_clangs: &[u32], thorough: bool) -> Resul
     }
     for &version in old_clangs {
         let Some(clang) = old_clang(version)? else { continue };
+        if thorough {
+            let name = format!("clang{version}-double_free");
+            let source = test_source("double_free.c");
+            let stops = Purpose::Stops("warpstack: error: team 0, thread".into());
+            programs.add_run(&name, programs.openmp(source, &["-O2"], Some(&clang)), stops);
+        }
         let sources = PORTABLE.into_iter().filter(|&file| thorough || file == "sharing.c");
         for (file, level) in sources.map(|file| (file, "-O2")).chain([("sharing.c", "-O0")]) {
             let source = test_source(file);

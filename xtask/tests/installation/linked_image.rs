@@ -137,12 +137,12 @@ fn the_heap_flag_reaches_the_linked_code() {
 /// The driver reserves 90 MiB for an image that names `__assertfail`.
 #[test]
 fn the_driver_prints_the_runtimes_messages_only_where_no_service_can() {
-    let frees = "#include <stdlib.h>\nint main(int count, char **words) {\n#pragma omp target\nfree(words);\n}\n";
+    let frees = fs::read_to_string(checkout("tests/device/double_free.c")).unwrap();
     let constructor = "#pragma omp declare target\nvoid *volatile early;
         __attribute__((constructor)) void start(void) { free(early); }\n#pragma omp end declare target";
     for (more, needs_driver) in [("", false), (constructor, true)] {
         let project = Project::new();
-        project.link(&[project.write("frees.c", &[frees, more].concat())], &[]);
+        project.link(&[project.write("frees.c", &[&frees, more].concat())], &[]);
         let symbols = output(llvm("llvm-nm").arg(project.image()));
         assert_eq!(symbols.contains("__assertfail"), needs_driver, "{symbols}");
     }
