@@ -42,7 +42,8 @@ pub fn run(mut arguments: Vec<OsString>) -> Result<ExitStatus> {
     let clang = Clang::at(clang.into())?;
     let simulator = take(&mut arguments, simulate::LIBRARY_OPTION);
     // clang 21 passes on these options of the compile, each after an `-mllvm`.
-    let defers = |pair: &[OsString]| link_passes::DEFERRING.iter().any(|option| pair[1] == *option);
+    let defers =
+        |pair: &[OsString]| link_passes::deferring_options().any(|option| pair[1] == *option);
     while let Some(at) = arguments.windows(2).position(defers) {
         arguments.drain(at..at + 2);
     }

@@ -19,15 +19,23 @@ use std::process::Command;
 
 const FOLDER: &str = "lib/link-passes";
 
-/// The options with which a compile leaves all reasoning across functions to the link.
-///
-/// The OpenMP optimiser deletes calls of a function that is known to touch only its arguments'
-/// memory, once it has put a global in an argument's place. Nothing is inferred of a function that is
-/// marked `nobuiltin`. And only in the link can that optimiser be kept from recursive functions.
-pub const DEFERRING: [&str; 2] = ["-force-attribute=nobuiltin", "--openmp-opt-disable=1"];
-/// The pass that takes the mark off again, and the option that tells it to.
+/// The attributes that every function has from its compile until the link's [`FIRST`] pass. Each keeps
+/// LLVM from noting something that the OpenMP optimiser would make untrue.
+const MARKS: [&str; 2] = [
+    // That a function touches only its arguments' memory, where a global later replaces an argument.
+    "nobuiltin",
+    // That a call touches none of the caller's hardware stack, where an escaping local later moves.
+    "returns_twice",
+];
+/// The pass that takes them off.
 pub const FIRST: &str = "forceattrs";
-const UNMARK: &str = "-force-remove-attribute=nobuiltin";
+
+/// The options of LLVM's for such a compile. The OpenMP optimiser is left to the link, where it can
+/// be kept from recursive functions.
+pub fn deferring_options() -> impl Iterator<Item = String> {
+    let marks = MARKS.iter().map(|mark| format!("-force-attribute={mark}"));
+    marks.chain(["--openmp-opt-disable=1".into()])
+}
 
 /// Whether the linker wrapper of clang `version` optimises, rather than the device linker.
 fn run_in_wrapper(version: u32) -> bool {
@@ -42,7 +50,7 @@ fn file(prefix: &Path, version: u32, level: u32) -> PathBuf {
 
 /// Has `command`, which is a clang, compile kernels for these passes.
 pub fn defer(command: &mut Command) {
-    for option in DEFERRING {
+    for option in deferring_options() {
         command.arg("-Xarch_device").arg(format!("-mllvm={option}"));
     }
 }
@@ -56,12 +64,18 @@ pub fn add_flags(
     request: &Request,
 ) {
     let passes = joined("@", file(prefix, clang.version, request.link_optimisation()));
+    let unmark = MARKS.map(|mark| format!("-force-remove-attribute={mark}"));
     if run_in_wrapper(clang.version) {
-        command.arg("-Xlinker").arg(passes).arg("-Xlinker").arg(joined("--offload-opt=", UNMARK));
+        for flag in
+            unmark.map(|option| joined("--offload-opt=", option)).into_iter().chain([passes])
+        {
+            command.arg("-Xlinker").arg(flag);
+        }
         return;
     }
-    for_device_link(command, vendor, passes);
-    for_device_link(command, vendor, joined("--plugin-opt=", UNMARK));
+    for flag in unmark.map(|option| joined("--plugin-opt=", option)).into_iter().chain([passes]) {
+        for_device_link(command, vendor, flag);
+    }
     if vendor == Vendor::Nvidia && clang.has_tools(&[device_linker::NAME]) {
         device_linker::add_flags(command, clang, prefix);
     }
@@ -70,7 +84,7 @@ pub fn add_flags(
 fn passes(level: u32) -> String {
     if level == 0 {
         // Otherwise the whole runtime is assembled, whatever the program calls.
-        return "passes=lto<O0>,globaldce".into();
+        return format!("passes={FIRST},lto<O0>,globaldce");
     }
     let combine = "instcombine<no-verify-fixpoint>";
     format!(

@@ -2,6 +2,15 @@
 
 enum { COUNT = 10000 };
 
+#pragma omp declare target
+__attribute__((noinline)) static long third_count(int more) {
+  long values[8];
+  values[2] = 0;
+  count_up(values, more % 4 + 3);
+  return values[2];
+}
+#pragma omp end declare target
+
 int main(void) {
   static long *blocks[COUNT];
   int right = 0;
@@ -29,4 +38,8 @@ int main(void) {
 #pragma omp parallel num_threads(2)
     CHECK(values[omp_get_thread_num()] == omp_get_thread_num() + 1);
   }
+  /* It moves this one to the hardware stack, once the link shows that it does not escape. */
+#pragma omp target teams distribute parallel for
+  for (int i = 0; i < 64; i++)
+    CHECK(third_count(i) == 3);
 }

@@ -12,7 +12,7 @@ long *push_frame(long value) {
   return frame;
 }
 
-void count_up(long *values, int count) {
+__attribute__((noinline)) void count_up(long *values, int count) {
   for (int at = 0; at < count; at++)
     values[at] = at + 1;
 }

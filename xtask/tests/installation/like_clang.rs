@@ -64,7 +64,7 @@ fn response_files_choose_the_gpu_the_level_and_the_runtime() {
     project.write("inner", "--simulate -O0");
     assert!(steps(&project, &["@my flags", "main.c"]).contains("libwarpstack-sim-image.a"));
     project.write("inner", "--offload-arch=sm_80 -O0");
-    assert!(steps(&project, &["@my flags", "main.c"]).contains("passes=lto<O0>"));
+    assert!(steps(&project, &["@my flags", "main.c"]).contains(",lto<O0>"));
     project.write("inner", "--offload-arch=sm_61");
     assert_refuses(&mut project.warpstack(["cc", "@my flags", "main.c"]), "not sm_61");
     project.write("inner", "@inner");
