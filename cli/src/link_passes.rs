@@ -30,11 +30,13 @@ const MARKS: [&str; 2] = [
 /// The pass that takes them off.
 pub const FIRST: &str = "forceattrs";
 
-/// The options of LLVM's for such a compile. The OpenMP optimiser is left to the link, where it can
-/// be kept from recursive functions.
+/// The options of LLVM's for such a compile. Placing locals is left to the link, where recursive
+/// functions can be spared, and with it the changes to a kernel's mode that depend on their places.
 pub fn deferring_options() -> impl Iterator<Item = String> {
     let marks = MARKS.iter().map(|mark| format!("-force-attribute={mark}"));
-    marks.chain(["--openmp-opt-disable=1".into()])
+    let steps = ["deglobalization", "spmdization", "state-machine-rewrite"];
+    // Users spell these another way, so the device linker's stand-in can tell theirs apart.
+    marks.chain(steps.map(|step| format!("--openmp-opt-disable-{step}=1")))
 }
 
 /// Whether the linker wrapper of clang `version` optimises, rather than the device linker.
