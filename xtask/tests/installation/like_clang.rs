@@ -58,13 +58,13 @@ fn response_files_choose_the_gpu_the_level_and_the_runtime() {
     project.write("my flags", "'-O3' @inner\n-D\"TEXT=a b\"");
     project.write("inner", "--offload-arch=gfx90a");
     let planned = steps(&project, &["@my flags", "main.c"]);
-    for part in ["lib/amdgpu/libompdevice.a", ",lto<O3>", "\"TEXT=a b\""] {
+    for part in ["lib/amdgpu/libompdevice.a", "passes=forceattrs,lto<O3>", "\"TEXT=a b\""] {
         assert!(planned.contains(part), "{part}: {planned}");
     }
     project.write("inner", "--simulate -O0");
     assert!(steps(&project, &["@my flags", "main.c"]).contains("libwarpstack-sim-image.a"));
     project.write("inner", "--offload-arch=sm_80 -O0");
-    assert!(steps(&project, &["@my flags", "main.c"]).contains(",lto<O0>"));
+    assert!(steps(&project, &["@my flags", "main.c"]).contains("passes=forceattrs,lto<O0>"));
     project.write("inner", "--offload-arch=sm_61");
     assert_refuses(&mut project.warpstack(["cc", "@my flags", "main.c"]), "not sm_61");
     project.write("inner", "@inner");

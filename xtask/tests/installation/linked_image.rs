@@ -152,7 +152,11 @@ fn the_driver_prints_the_runtimes_messages_only_where_no_service_can() {
 #[test]
 fn only_a_kernel_that_may_recurse_gets_the_large_hardware_stack() {
     let record = regex::bytes::Regex::new(r"(?s-u)\x04\x12\x08\x00....(....)").unwrap();
-    for (name, recurses) in [("divergent_recursion.c", true), ("team_scratch.c", false)] {
+    for (name, recurses) in [
+        ("divergent_recursion.c", true),
+        ("list_across_kernels.c", false),
+        ("team_scratch.c", false),
+    ] {
         let project = Project::new();
         project.link(&workload(name), &[]);
         let image = fs::read(project.image()).unwrap();
