@@ -9,10 +9,6 @@ use warpstack_cli::process;
 use warpstack_cli::progress::step;
 use warpstack_cli::variant::Variant;
 
-/// The crates that a registry could hold.
-const PUBLISHED: [&str; 5] =
-    ["warpstack", "warpstack-cli", "warpstack-device", "warpstack-host", "warpstack-sim"];
-
 /// Runs the lints beside `build`, which writes `target/dist`, and then the tests.
 pub fn run_around(build: impl FnOnce() -> Result<()>) -> Result<()> {
     for component in ["rustfmt", "clippy"] {
@@ -64,7 +60,5 @@ fn lint() -> Result<()> {
             .args(["doc", "--quiet", "--workspace", "--no-deps"])
             .env("RUSTDOCFLAGS", "-D warnings"),
     )?;
-    let mut package = cargo();
-    package.args(["package", "--quiet", "--allow-dirty"]);
-    process::run(package.args(PUBLISHED.map(|name| format!("--package={name}"))))
+    crate::packages::check()
 }

@@ -12,6 +12,7 @@ mod dist;
 mod heap_service;
 mod interface_bench;
 mod ir;
+mod packages;
 mod parallel;
 mod plan;
 mod programs;
