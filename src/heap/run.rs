@@ -97,18 +97,17 @@ impl Heap {
     #[inline]
     fn deal_run(&self, length: u32, align: usize) -> Option<u32> {
         let (frontier, extent) = (&self.tables().run_frontier.0, self.extent());
-        let mut first = 0;
-        for deal in 0..3 {
-            // In a burst, the second place is already far beyond what was in the way of the first.
-            if deal == 2 {
-                frontier.raise(self.find_run_in(first, extent, length, align)?.into());
-            }
-            first = frontier.fetch_add(length.into()).min(extent.into()) as u32;
-            if self.find_run_in(first, extent.min(first + length), length, align).is_some() {
-                return Some(first);
-            }
-        }
-        None
+        let deal = || {
+            let first = frontier.fetch_add(length.into()).min(extent.into()) as u32;
+            self.find_run_in(first, extent.min(first + length), length, align).ok_or(first)
+        };
+        // In a burst, the second place is already far beyond what was in the way of the first.
+        let blocked = match deal().or_else(|_| deal()) {
+            Ok(first) => return Some(first),
+            Err(blocked) => blocked,
+        };
+        frontier.raise(self.find_run_in(blocked, extent, length, align)?.into());
+        deal().ok()
     }
 
     /// Finds free slabs for a run, starting up to `spread` runs' lengths above the lowest place.
