@@ -27,6 +27,20 @@ pub fn change_kernels(program: &str, mut change: impl FnMut(&str) -> String) -> 
     kernel.replace_all(program, |found: &Captures| change(&found[0])).into_owned()
 }
 
+/// The `roots`, and every name that `uses` leads to from them.
+pub fn reached<'a, Names: IntoIterator<Item = &'a str>>(
+    roots: impl IntoIterator<Item = &'a str>,
+    uses: impl Fn(&str) -> Option<Names>,
+) -> HashSet<&'a str> {
+    let (mut waiting, mut reached) = (Vec::from_iter(roots), HashSet::new());
+    while let Some(name) = waiting.pop() {
+        if reached.insert(name) {
+            waiting.extend(uses(name).into_iter().flatten());
+        }
+    }
+    reached
+}
+
 /// The bodies of the functions that no other object can replace.
 pub struct Functions<'a> {
     bodies: HashMap<&'a str, &'a str>,
@@ -44,18 +58,16 @@ impl<'a> Functions<'a> {
         }
     }
 
+    fn callees<'b>(&self, body: &'b str) -> impl Iterator<Item = &'b str> {
+        self.call.captures_iter(body).map(|found| found.extract::<1>().1[0])
+    }
+
     /// Whether any function that `body` can call may contain `text`.
     pub fn may_reach(&self, body: &str, text: &str) -> bool {
-        let (mut waiting, mut seen) = (vec![body], HashSet::from(DRIVER));
-        while let Some(caller) = waiting.pop() {
-            for (_, [name]) in self.call.captures_iter(caller).map(|found| found.extract()) {
-                match self.bodies.get(name) {
-                    _ if !seen.insert(name) => {}
-                    Some(callee) if !callee.contains(text) => waiting.push(callee),
-                    _ => return true,
-                }
-            }
-        }
-        false
+        let called = reached(self.callees(body), |name| Some(self.callees(self.bodies.get(name)?)));
+        called.iter().any(|name| match self.bodies.get(name) {
+            Some(callee) => callee.contains(text),
+            None => !DRIVER.contains(name),
+        })
     }
 }

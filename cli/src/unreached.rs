@@ -2,9 +2,9 @@
 //!
 //! `nvlink` keeps every variable. The heap's region would give each program 56 MiB and a service.
 
-use crate::ptx::{pattern, words};
+use crate::ptx::{pattern, reached, words};
 use regex::Captures;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 /// A function's definition or declaration, or a variable that is not exported. Each has its name.
 const ITEM: &str = r"(?m)^(?:(?:\.\w+ )*\.func\s+(?:\([^)]*\)\s*)?|\.(?:global|shared) (?:\.\w+ |\d+ )+)([\w$]+)(?:[^;{=]*^\{(?s:.*?)^\}|[^;]*;)";
@@ -18,13 +18,8 @@ pub fn remove(runtime: &str, needed: &[String]) -> String {
         .map(|found| found.extract())
         .map(|(text, [name])| (name, text))
         .collect();
-    let (mut waiting, mut reached) =
-        (Vec::from_iter(needed.iter().map(String::as_str)), HashSet::new());
-    while let Some(name) = waiting.pop() {
-        if let Some(text) = texts.get(name).filter(|_| reached.insert(name)) {
-            waiting.extend(words(text));
-        }
-    }
+    let reached =
+        reached(needed.iter().map(String::as_str), |name| texts.get(name).copied().map(words));
     let kept = |found: &Captures| {
         if reached.contains(&found[1]) { found[0].to_owned() } else { String::new() }
     };
