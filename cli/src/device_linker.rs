@@ -35,6 +35,11 @@ fn take(arguments: &mut Vec<OsString>, option: &str) -> Option<OsString> {
     found
 }
 
+/// Whether a link with `arguments` optimises.
+pub fn optimises(arguments: &[OsString]) -> bool {
+    !arguments.contains(&"-plugin-opt=O0".into())
+}
+
 /// Acts as the linker.
 pub fn run(mut arguments: Vec<OsString>) -> Result<ExitStatus> {
     let clang = take(&mut arguments, CLANG)
@@ -47,7 +52,7 @@ pub fn run(mut arguments: Vec<OsString>) -> Result<ExitStatus> {
     while let Some(at) = arguments.windows(2).position(defers) {
         arguments.drain(at..at + 2);
     }
-    if recursion::would_share_a_local(&clang, &arguments)? {
+    if optimises(&arguments) && recursion::may_share_a_local(&clang, &arguments)? {
         arguments.extend(recursion::REMEDY.map(Into::into));
     }
     match simulator {

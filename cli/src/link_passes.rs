@@ -66,19 +66,17 @@ pub fn add_flags(
     request: &Request,
 ) {
     let passes = joined("@", file(prefix, clang.version, request.link_optimisation()));
-    let unmark = MARKS.map(|mark| format!("-force-remove-attribute={mark}"));
-    if run_in_wrapper(clang.version) {
-        for flag in
-            unmark.map(|option| joined("--offload-opt=", option)).into_iter().chain([passes])
-        {
+    let in_wrapper = run_in_wrapper(clang.version);
+    let to_llvm = if in_wrapper { "--offload-opt=" } else { "--plugin-opt=" };
+    let unmark = MARKS.map(|mark| format!("{to_llvm}-force-remove-attribute={mark}").into());
+    for flag in unmark.into_iter().chain([passes]) {
+        if in_wrapper {
             command.arg("-Xlinker").arg(flag);
+        } else {
+            for_device_link(command, vendor, flag);
         }
-        return;
     }
-    for flag in unmark.map(|option| joined("--plugin-opt=", option)).into_iter().chain([passes]) {
-        for_device_link(command, vendor, flag);
-    }
-    if vendor == Vendor::Nvidia && clang.has_tools(&[device_linker::NAME]) {
+    if !in_wrapper && vendor == Vendor::Nvidia && clang.has_tools(&[device_linker::NAME]) {
         device_linker::add_flags(command, clang, prefix);
     }
 }

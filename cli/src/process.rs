@@ -1,6 +1,7 @@
 //! Runs other programs, with errors that name them.
 
 use anyhow::{Context, Result, ensure};
+use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitCode, ExitStatus};
 
@@ -27,6 +28,11 @@ pub fn output(command: &mut Command) -> Result<String> {
         [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
     ensure!(output.status.success(), "{command:?} failed: {}\n{stdout}{stderr}", output.status);
     Ok(stdout.into_owned())
+}
+
+/// The file that a compiler or linker with `arguments` writes.
+pub fn output_file(arguments: &[OsString]) -> Option<&OsString> {
+    arguments.iter().skip_while(|&argument| argument != "-o").nth(1)
 }
 
 /// The exit code that passes a child's on. A signal gives the code that a shell would show.

@@ -57,7 +57,7 @@ pub fn run(tool: &str, arguments: Vec<OsString>) -> Result<ExitStatus> {
         env::var(OLD_CLANG).ok().map(|version| version.parse()).transpose()?;
     let work = tempfile::tempdir()?;
     let mut command = real(tool)?;
-    let image = arguments.iter().skip_while(|&argument| argument != "-o").nth(1).cloned();
+    let image = process::output_file(&arguments);
     for argument in &arguments {
         if tool == "ptxas" && Path::new(argument).extension().is_some_and(|kind| kind == "s") {
             let program = fs::read_to_string(argument)?;
@@ -90,7 +90,7 @@ pub fn run(tool: &str, arguments: Vec<OsString>) -> Result<ExitStatus> {
     }
     if tool == "nvlink" && old_clang.is_some() {
         let [ptx, cubin] = [RUNTIME_PTX, "warpstack.cubin"].map(|name| work.path().join(name));
-        let objects = arguments.iter().filter(|&file| Some(file) != image.as_ref()).map(Path::new);
+        let objects = arguments.iter().filter(|&file| Some(file) != image).map(Path::new);
         let objects = objects.filter(|file| file.extension().is_some_and(|kind| kind == "cubin"));
         fs::write(&ptx, runtime_for(objects)?)?;
         let mut ptxas = real("ptxas")?;

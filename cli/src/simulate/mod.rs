@@ -101,8 +101,7 @@ pub fn add_flags(
 
 /// Does the device link with `arguments`, for the simulator whose library is `runtime`.
 pub fn link(clang: &Clang, arguments: &[OsString], runtime: &OsStr) -> Result<ExitStatus> {
-    let image = arguments.iter().skip_while(|&argument| argument != "-o").nth(1);
-    let image = image.context("the device link has no output")?;
+    let image = process::output_file(arguments).context("the device link has no output")?;
     arguments.iter().map(Path::new).try_for_each(refusal::check_input)?;
     let linked =
         process::status(clang.tool(device_linker::NAME)?.args(arguments).arg("--lto-emit-llvm"))?;
@@ -120,7 +119,7 @@ pub fn link(clang: &Clang, arguments: &[OsString], runtime: &OsStr) -> Result<Ex
     let [source, object] = ["kernels.ll", "kernels.o"].map(|name| work.path().join(name));
     fs::write(&source, retarget::for_x86(&module) + &launchers::for_kernels(&module))?;
     // Only the back end runs: the optimiser knows nothing of lanes that take turns on one thread.
-    let level = if arguments.contains(&"-plugin-opt=O0".into()) { "-O0" } else { "-O2" };
+    let level = if device_linker::optimises(arguments) { "-O2" } else { "-O0" };
     let mut llc = clang.tool("llc")?;
     llc.args([level, "-relocation-model=pic", "-filetype=obj"]);
     process::output(llc.arg(source).arg("-o").arg(&object))?;
