@@ -3,6 +3,7 @@
 use crate::report::{self, Report};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -13,6 +14,7 @@ use warpstack_cli::{process, progress};
 /// The name of this program's copy in a pack.
 pub const RUNNER: &str = "run";
 const PLAN_FILE: &str = "plan.json";
+const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 
 /// What a run is for.
 #[derive(Clone, Serialize, Deserialize)]
@@ -46,6 +48,12 @@ pub struct Outcome {
     pub output: String,
 }
 
+/// This process's search path for libraries, with `first` before it.
+fn library_path(first: PathBuf) -> Result<OsString> {
+    let inherited = std::env::var_os(LIBRARY_PATH).unwrap_or_default();
+    Ok(std::env::join_paths([first].into_iter().chain(std::env::split_paths(&inherited)))?)
+}
+
 impl Run {
     pub fn new(program: &str, purpose: Purpose) -> Self {
         Self {
@@ -72,15 +80,11 @@ impl Run {
     pub fn execute(&self, folder: &Path) -> Result<Outcome> {
         let log = tempfile::NamedTempFile::new()?;
         let stream = File::options().append(true).open(log.path())?;
-        let inherited = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
-        let libraries = std::env::join_paths(
-            [folder.join(&self.libraries)].into_iter().chain(std::env::split_paths(&inherited)),
-        )?;
         let mut child = Command::new(folder.join(&self.program))
             .args(&self.arguments)
             .envs(self.environment.iter().cloned())
             .env("OMP_TARGET_OFFLOAD", "MANDATORY")
-            .env("LD_LIBRARY_PATH", libraries)
+            .env(LIBRARY_PATH, library_path(folder.join(&self.libraries))?)
             .stdout(stream.try_clone()?)
             .stderr(stream)
             .spawn()
@@ -148,7 +152,11 @@ fn libraries_of(binary: &Path) -> Result<Vec<PathBuf>> {
     // That host has its own C and C++ libraries, which must match its loader and its driver.
     let line = regex::Regex::new(r"(?m)^\s*\S+ => (/.+) \(0x")?;
     let system = regex::Regex::new(r"/lib(c|m|dl|rt|pthread|stdc\+\+|gcc_s|cuda)\.so[^/]*$")?;
-    let needed = process::output(Command::new("ldd").arg(binary))?;
+    // A plugin has no search path of its own, and its libraries lie beside it.
+    let mut ldd = Command::new("ldd");
+    ldd.env(LIBRARY_PATH, library_path(binary.with_file_name(""))?);
+    let needed = process::output(ldd.arg(binary))?;
+    ensure!(!needed.contains("=> not found"), "{} lacks a library:\n{needed}", binary.display());
     let paths = line.captures_iter(&needed).map(|found| found.extract::<1>().1[0]);
     Ok(paths.filter(|path| !system.is_match(path)).map(PathBuf::from).collect())
 }
