@@ -69,11 +69,11 @@ impl Request {
         self.own().filter_map(|argument| argument.to_str()?.strip_prefix(prefix)).last()
     }
 
-    /// Whether clang has a file to work on. Without one, a linker flag would make it try to link.
+    /// Whether clang has a file or a library to work on. Without one, a linker flag would make it link.
     pub fn has_input(&self) -> bool {
         let is_file = |word: &OsString| word == "-" || !word.as_encoded_bytes().starts_with(b"-");
         let asks = self.has_any(&QUESTIONS) || self.value_of("-print-").is_some();
-        !asks && self.arguments.iter().any(is_file)
+        !asks && (self.arguments.iter().any(is_file) || self.value_of("-l").is_some())
     }
 
     /// Whether any argument is one of `flags`.

@@ -113,6 +113,16 @@ fn a_shared_library_and_its_program_each_have_kernels_and_debug_information() {
 }
 
 #[test]
+fn a_library_may_be_the_only_input() {
+    let (project, example) = (Project::new(), checkout("examples/escaping_local.c"));
+    output(project.warpstack(["cc", "--simulate", "-c", "-o", "main.o"]).arg(example));
+    let [library, object] = ["libmain.a", "main.o"].map(|name| project.path(name));
+    output(crate::llvm("llvm-ar").arg("rcs").arg(library).arg(object));
+    output(&mut project.warpstack(["cc", "--simulate", "-L.", "-lmain"]));
+    assert_eq!(output(&mut Command::new(project.path("a.out"))), crate::EXAMPLE_OUTPUT);
+}
+
+#[test]
 fn exit_codes_pass_through() {
     for (ending, code) in [("exit 42", 42), ("kill -TERM $$", 128 + 15)] {
         let project = Project::new();
