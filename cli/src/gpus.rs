@@ -79,6 +79,8 @@ impl Gpus {
         command.arg(joined(&flag, folder.join(per_unit)));
         if request.optimises_at_link() {
             link_passes::defer(command);
+        } else {
+            link_passes::do_without(command);
         }
         if !request.links() {
             return Ok(());

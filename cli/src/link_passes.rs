@@ -7,12 +7,13 @@
 //! characters, and so could not be printed for both `$(warpstack flags)` and a Makefile.
 
 use crate::bitcode::Vendor;
-use crate::clang::{CURRENT, Clang, PREFERRED};
+use crate::clang::Clang;
 use crate::compile::joined;
-use crate::device_linker;
-use crate::gpus::for_device_link;
+use crate::linker::Linker;
+use crate::recursion;
 use crate::request::Request;
 use anyhow::Result;
+use std::fmt::Display;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -39,22 +40,25 @@ pub fn deferring_options() -> impl Iterator<Item = String> {
     marks.chain(steps.map(|step| format!("--openmp-opt-disable-{step}=1")))
 }
 
-/// Whether the linker wrapper of clang `version` optimises, rather than the device linker.
-fn run_in_wrapper(version: u32) -> bool {
-    version == *CURRENT.start()
+/// The response file, in the installation at `prefix`, with `linker`'s option for a link at `level`.
+fn file(prefix: &Path, linker: Linker, level: u32) -> PathBuf {
+    prefix.join(FOLDER).join(format!("{}-O{level}", linker.name()))
 }
 
-/// The response file, in the installation at `prefix`, with the option for a link at `level`.
-fn file(prefix: &Path, version: u32, level: u32) -> PathBuf {
-    let reader = if run_in_wrapper(version) { "wrapper" } else { "linker" };
-    prefix.join(FOLDER).join(format!("{reader}-O{level}"))
+fn for_device_compile(command: &mut Command, options: impl IntoIterator<Item = impl Display>) {
+    for option in options {
+        command.arg("-Xarch_device").arg(format!("-mllvm={option}"));
+    }
 }
 
 /// Has `command`, which is a clang, compile kernels for these passes.
 pub fn defer(command: &mut Command) {
-    for option in deferring_options() {
-        command.arg("-Xarch_device").arg(format!("-mllvm={option}"));
-    }
+    for_device_compile(command, deferring_options());
+}
+
+/// Has `command`, which is a clang, compile kernels that no link will check for recursion.
+pub fn do_without(command: &mut Command) {
+    for_device_compile(command, recursion::REMEDY);
 }
 
 /// Has `command`, which is `clang`, link with these passes, from the installation at `prefix`.
@@ -65,30 +69,24 @@ pub fn add_flags(
     prefix: &Path,
     request: &Request,
 ) {
-    let passes = joined("@", file(prefix, clang.version, request.link_optimisation()));
-    let in_wrapper = run_in_wrapper(clang.version);
-    let to_llvm = if in_wrapper { "--offload-opt=" } else { "--plugin-opt=" };
-    let unmark = MARKS.map(|mark| format!("{to_llvm}-force-remove-attribute={mark}").into());
-    for flag in unmark.into_iter().chain([passes]) {
-        if in_wrapper {
-            command.arg("-Xlinker").arg(flag);
-        } else {
-            for_device_link(command, vendor, flag);
-        }
+    let linker = Linker::of(clang, vendor);
+    for mark in MARKS {
+        linker.pass(command, linker.for_llvm(&format!("-force-remove-attribute={mark}")));
     }
-    if !in_wrapper && vendor == Vendor::Nvidia && clang.has_tools(&[device_linker::NAME]) {
-        device_linker::add_flags(command, clang, prefix);
+    linker.pass(command, joined("@", file(prefix, linker, request.link_optimisation())));
+    if clang.has_tools(&[linker.name()]) {
+        linker.replace(command, clang, prefix);
     }
 }
 
 fn passes(level: u32) -> String {
     if level == 0 {
         // Otherwise the whole runtime is assembled, whatever the program calls.
-        return format!("passes={FIRST},lto<O0>,globaldce");
+        return format!("{FIRST},lto<O0>,globaldce");
     }
     let combine = "instcombine<no-verify-fixpoint>";
     format!(
-        "passes={FIRST},lto<O{level}>,cgscc(inline),function(sroa,early-cse<memssa>,{combine},jump-threading,\
+        "{FIRST},lto<O{level}>,cgscc(inline),function(sroa,early-cse<memssa>,{combine},jump-threading,\
          simplifycfg,gvn,loop-mssa(licm),dse,{combine},simplifycfg),globalopt,function(adce)"
     )
 }
@@ -96,9 +94,9 @@ fn passes(level: u32) -> String {
 /// Writes every response file to the installation at `prefix`.
 pub fn install(prefix: &Path) -> Result<()> {
     fs::create_dir_all(prefix.join(FOLDER))?;
-    for (version, option) in [(*CURRENT.start(), "--offload-opt=-"), (PREFERRED, "--lto-newpm-")] {
+    for linker in Linker::ALL {
         for level in 0..=3 {
-            fs::write(file(prefix, version, level), format!("{option}{}\n", passes(level)))?;
+            fs::write(file(prefix, linker, level), linker.running(&passes(level)) + "\n")?;
         }
     }
     Ok(())

@@ -9,8 +9,9 @@ use std::process::ExitCode;
 use warpstack_cli::clang::{self, Clang};
 use warpstack_cli::compile::{self, Language};
 use warpstack_cli::installation::{self, Contents};
+use warpstack_cli::linker::Linker;
 use warpstack_cli::request::Request;
-use warpstack_cli::{device_linker, doctor, flags, process, setup, stand_in};
+use warpstack_cli::{doctor, flags, process, setup, stand_in};
 
 const GUIDE: &str = "\
 Getting started:
@@ -125,8 +126,10 @@ fn run() -> Result<ExitCode> {
     {
         return stand_in::run(tool, arguments.collect()).map(process::exit_code);
     }
-    if Path::new(&program).ends_with(device_linker::NAME) {
-        return device_linker::run(arguments.collect()).map(process::exit_code);
+    if let Some(linker) =
+        Linker::ALL.into_iter().find(|it| Path::new(&program).ends_with(it.name()))
+    {
+        return linker.stand_in(arguments.collect()).map(process::exit_code);
     }
     let run_clang = |language, rest: ClangArguments| {
         compile::run(language, Request::parse(rest.arguments)?).map(process::exit_code)

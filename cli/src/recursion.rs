@@ -4,17 +4,17 @@
 //! locals one place in shared memory, even if the function calls itself.
 
 use crate::clang::Clang;
+use crate::link_passes;
+use crate::linker::Linker;
 use crate::ptx::pattern;
-use crate::{device_linker, link_passes};
 use anyhow::Result;
 use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::Path;
 
-/// The linker's options that leave such locals on the data-sharing stack. With the first alone, a
+/// LLVM's options that leave such locals on the data-sharing stack. With the first alone, a
 /// kernel that is turned SPMD initialises only one thread's copy of a local.
-pub const REMEDY: [&str; 2] =
-    ["--plugin-opt=-openmp-opt-shared-limit=0", "--plugin-opt=-openmp-opt-disable-spmdization"];
+pub const REMEDY: [&str; 2] = ["-openmp-opt-shared-limit=0", "-openmp-opt-disable-spmdization"];
 
 /// The functions in cycles, from the output of LLVM's `print-callgraph-sccs`, if it is that.
 fn recursive_functions(components: &str) -> Option<HashSet<&str>> {
@@ -37,20 +37,28 @@ fn sharing_functions(ir: &str) -> Option<HashSet<&str>> {
     Some(sharing.collect())
 }
 
-/// Whether the device link with `arguments` may do that. The remedy is safe, so doubt means yes.
-pub fn may_share_a_local(clang: &Clang, arguments: &[OsString]) -> Result<bool> {
+/// Whether a device linker's `arguments` name an object with an escaping local.
+fn has_escaping_local(arguments: &[OsString]) -> Result<bool> {
     let escapes = regex::bytes::Regex::new("__kmpc_alloc_shared")?;
     let mut objects =
         arguments.iter().filter(|file| Path::new(file).extension() == Some("o".as_ref()));
-    if !objects.any(|file| std::fs::read(file).is_ok_and(|bytes| escapes.is_match(&bytes))) {
+    Ok(objects.any(|file| std::fs::read(file).is_ok_and(|bytes| escapes.is_match(&bytes))))
+}
+
+/// Whether `linker` may do that with `arguments`. The remedy is safe, so doubt means yes.
+pub fn may_share_a_local(linker: Linker, clang: &Clang, arguments: &[OsString]) -> Result<bool> {
+    // The wrapper has yet to take its objects out of their libraries.
+    if linker != Linker::Wrapper && !has_escaping_local(arguments)? {
         return Ok(false);
     }
     let work = tempfile::tempdir()?;
     let printed_by = |passes: &str| -> Result<String> {
-        let mut link = clang.tool(device_linker::NAME)?;
-        link.args(arguments).arg(format!("--lto-newpm-passes={passes}"));
-        let printed =
-            link.args(["--lto-emit-llvm", "-o"]).arg(work.path().join("probe")).output()?;
+        let mut link = clang.tool(linker.name())?;
+        link.args(arguments.iter().filter(|&argument| argument != "--save-temps"));
+        // The last two passes leave nothing to generate code for.
+        link.arg(linker.running(&format!("{passes},internalize,globaldce")));
+        link.args([linker.only_optimising(), "-o"]).arg(work.path().join("probe"));
+        let printed = link.output()?;
         Ok(String::from_utf8_lossy(&printed.stderr).into_owned())
     };
     let components = printed_by("print-callgraph-sccs")?;

@@ -57,10 +57,6 @@ pub fn add_clangs(programs: &mut Programs, versions: &[u32]) -> Result<()> {
         for ((source, purpose), level) in
             optimised.chain([((test_source("sharing.c"), passes()), "-O0")])
         {
-            // docs/limits.md has this fault of clang 19's.
-            if version == *CURRENT.start() && source.ends_with("recursion.c") {
-                continue;
-            }
             let name = format!("clang{version}-{}{level}", stem(&source));
             let mut command = programs.openmp(&source, &[level], Some(&clang));
             if !clang.has_tools(&["clang-linker-wrapper"]) {

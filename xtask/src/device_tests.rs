@@ -54,6 +54,8 @@ pub fn add(programs: &mut Programs, old_clangs: &[u32], thorough: bool) -> Resul
         programs.add("no-lto-failures", [programs.openmp(test_source("failures.c"), &flags, None)]);
         let stops = Purpose::Stops("not a live frame".into());
         programs.plan(Run::new("no-lto-failures", stops).with_argument("pop"));
+        let recursion = programs.openmp(test_source("recursion.c"), &flags, None);
+        programs.add_run("no-lto-recursion", recursion, passes());
     }
     add_examples(programs)?;
     for test in ["stack_stress", "heap_soak"] {

@@ -11,10 +11,11 @@ use std::path::Path;
 use std::process::Command;
 use warpstack_cli::bitcode::Vendor;
 use warpstack_cli::clang::{CURRENT, Clang, PREFERRED};
+use warpstack_cli::linker::Linker;
 use warpstack_cli::process::run;
 use warpstack_cli::progress::{self, step};
 use warpstack_cli::variant::{Heap, Variant};
-use warpstack_cli::{device_linker, link_passes, setup, stand_in};
+use warpstack_cli::{link_passes, setup, stand_in};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -132,8 +133,8 @@ pub fn build_around(command: Option<&Path>, variants: &[Variant]) -> Result<()> 
     }
     fs::copy(command.unwrap_or(&release.join("warpstack")), dist.join("bin/warpstack"))?;
     let assemblers = stand_in::TOOLS.map(|tool| (dist.join(stand_in::FOLDER).join("bin"), tool));
-    let linker = (dist.join(device_linker::FOLDER), device_linker::NAME);
-    for (folder, tool) in assemblers.into_iter().chain([linker]) {
+    let linkers = Linker::ALL.map(|linker| (linker.folder(&dist), linker.name()));
+    for (folder, tool) in assemblers.into_iter().chain(linkers) {
         fs::create_dir_all(&folder)?;
         std::os::unix::fs::symlink("../../bin/warpstack", folder.join(tool))?;
     }

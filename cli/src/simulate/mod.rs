@@ -11,9 +11,10 @@ mod retarget;
 use crate::bitcode::Vendor;
 use crate::clang::{self, Clang};
 use crate::compile::joined;
+use crate::linker::{self, Linker};
 use crate::request::Request;
 use crate::variant::Heap;
-use crate::{device_linker, link_passes, process};
+use crate::{link_passes, process};
 use anyhow::{Context, Result, ensure};
 use module::Module;
 use std::ffi::{OsStr, OsString};
@@ -103,8 +104,9 @@ pub fn add_flags(
 pub fn link(clang: &Clang, arguments: &[OsString], runtime: &OsStr) -> Result<ExitStatus> {
     let image = process::output_file(arguments).context("the device link has no output")?;
     arguments.iter().map(Path::new).try_for_each(refusal::check_input)?;
+    let nvidia = Linker::Device(Vendor::Nvidia);
     let linked =
-        process::status(clang.tool(device_linker::NAME)?.args(arguments).arg("--lto-emit-llvm"))?;
+        process::status(clang.tool(nvidia.name())?.args(arguments).arg(nvidia.only_optimising()))?;
     if !linked.success() {
         return Ok(linked);
     }
@@ -119,7 +121,7 @@ pub fn link(clang: &Clang, arguments: &[OsString], runtime: &OsStr) -> Result<Ex
     let [source, object] = ["kernels.ll", "kernels.o"].map(|name| work.path().join(name));
     fs::write(&source, retarget::for_x86(&module) + &launchers::for_kernels(&module))?;
     // Only the back end runs: the optimiser knows nothing of lanes that take turns on one thread.
-    let level = if device_linker::optimises(arguments) { "-O2" } else { "-O0" };
+    let level = if linker::optimises(arguments) { "-O2" } else { "-O0" };
     let mut llc = clang.tool("llc")?;
     llc.args([level, "-relocation-model=pic", "-filetype=obj"]);
     process::output(llc.arg(source).arg("-o").arg(&object))?;

@@ -1,10 +1,25 @@
 //! What the optimiser makes of OpenMP kernels and the runtime together.
 
-use crate::{Project, llvm, output};
+use crate::{Project, checkout, llvm, output};
 use regex::Regex;
 use std::fs;
+use std::path::Path;
 use warpstack_cli::process;
 
+const NVIDIA: &str = "--offload-arch=sm_90";
+const AMD: &str = "--offload-arch=gfx90a";
+
+const TEAM_LOCAL: &str = "int main(int count, char **arguments) {
+#pragma omp target map(count)
+  {
+    int sum = count;
+#pragma omp parallel
+#pragma omp atomic
+    sum++;
+    count = sum;
+  }
+}
+";
 const TRIAD: &str = "void triad(long n, double *a, double *b, double *c) {
 #pragma omp target teams distribute parallel for
   for (long i = 0; i < n; i++) a[i] = b[i] + 3 * c[i];
@@ -59,15 +74,37 @@ fn a_plain_loop_has_few_enough_registers_for_full_occupancy() {
     assert!(most <= 32, "{most} registers");
 }
 
+/// What the OpenMP optimiser says of `source`, built with `flags`.
+fn remarks(source: &Path, flags: &[&str]) -> String {
+    let project = Project::new();
+    let mut command = project.warpstack(["cc", "-O2", "-Rpass=openmp-opt"]);
+    let built = command.arg("-Rpass-analysis=openmp-opt").args(flags).arg(source).output().unwrap();
+    // lld prints them on standard output.
+    let remarks = String::from_utf8([built.stdout, built.stderr].concat()).unwrap();
+    assert!(built.status.success(), "{remarks}");
+    remarks
+}
+
 #[test]
 fn kernels_are_still_turned_spmd_or_given_their_own_worker_loop() {
     let project = Project::new();
     let source = project.write("all.c", &format!("{TRIAD}{NEIGHBOURS}"));
-    let mut command = project.warpstack(["cc", "-O2", "--offload-arch=sm_90"]);
-    command.args(["-Rpass=openmp-opt", "-Rpass-analysis=openmp-opt"]).arg(source);
-    let remarks = String::from_utf8(command.output().unwrap().stderr).unwrap();
-    for remark in ["Transformed generic-mode kernel to SPMD-mode", "customized state machine"] {
-        assert!(remarks.contains(remark), "{remark:?} is not in:\n{remarks}");
+    for gpu in [NVIDIA, AMD] {
+        let remarks = remarks(&source, &[gpu]);
+        for remark in ["Transformed generic-mode kernel to SPMD-mode", "customized state machine"] {
+            assert!(remarks.contains(remark), "{remark:?} is not, with {gpu}, in:\n{remarks}");
+        }
+    }
+}
+
+#[test]
+fn a_teams_local_goes_to_shared_memory_unless_its_function_recurses() {
+    let shares = |source: &Path, flags| remarks(source, flags).contains("bytes of shared memory");
+    let project = Project::new();
+    let local = project.write("local.c", TEAM_LOCAL);
+    assert!(shares(&local, &[NVIDIA][..]) && shares(&local, &[AMD]));
+    for flags in [&[NVIDIA][..], &[AMD], &[NVIDIA, "-fno-offload-lto"]] {
+        assert!(!shares(&checkout("tests/device/recursion.c"), flags), "{flags:?}");
     }
 }
 
