@@ -2,6 +2,7 @@
 
 use regex::{Captures, Regex};
 use std::collections::{HashMap, HashSet};
+use std::iter;
 
 /// The driver's functions, which call nothing of the program's.
 const DRIVER: [&str; 2] = ["vprintf", "__assertfail"];
@@ -27,18 +28,17 @@ pub fn change_kernels(program: &str, mut change: impl FnMut(&str) -> String) -> 
     kernel.replace_all(program, |found: &Captures| change(&found[0])).into_owned()
 }
 
-/// The `roots`, and every name that `uses` leads to from them.
+/// The `roots`, and every name that `uses` leads to from them, each once and as it is found.
 pub fn reached<'a, Names: IntoIterator<Item = &'a str>>(
     roots: impl IntoIterator<Item = &'a str>,
     uses: impl Fn(&str) -> Option<Names>,
-) -> HashSet<&'a str> {
-    let (mut waiting, mut reached) = (Vec::from_iter(roots), HashSet::new());
-    while let Some(name) = waiting.pop() {
-        if reached.insert(name) {
-            waiting.extend(uses(name).into_iter().flatten());
-        }
-    }
-    reached
+) -> impl Iterator<Item = &'a str> {
+    let (mut waiting, mut seen) = (Vec::from_iter(roots), HashSet::new());
+    iter::from_fn(move || {
+        let name = iter::from_fn(|| waiting.pop()).find(|&name| seen.insert(name))?;
+        waiting.extend(uses(name).into_iter().flatten());
+        Some(name)
+    })
 }
 
 /// The bodies of the functions that no other object can replace.
@@ -64,10 +64,11 @@ impl<'a> Functions<'a> {
 
     /// Whether any function that `body` can call may contain `text`.
     pub fn may_reach(&self, body: &str, text: &str) -> bool {
-        let called = reached(self.callees(body), |name| Some(self.callees(self.bodies.get(name)?)));
-        called.iter().any(|name| match self.bodies.get(name) {
+        let mut called =
+            reached(self.callees(body), |name| Some(self.callees(self.bodies.get(name)?)));
+        called.any(|name| match self.bodies.get(name) {
             Some(callee) => callee.contains(text),
-            None => !DRIVER.contains(name),
+            None => !DRIVER.contains(&name),
         })
     }
 }

@@ -4,7 +4,7 @@
 
 use crate::ptx::{pattern, reached, words};
 use regex::Captures;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 /// A function's definition or declaration, or a variable that is not exported. Each has its name.
 const ITEM: &str = r"(?m)^(?:(?:\.\w+ )*\.func\s+(?:\([^)]*\)\s*)?|\.(?:global|shared) (?:\.\w+ |\d+ )+)([\w$]+)(?:[^;{=]*^\{(?s:.*?)^\}|[^;]*;)";
@@ -18,8 +18,9 @@ pub fn remove(runtime: &str, needed: &[String]) -> String {
         .map(|found| found.extract())
         .map(|(text, [name])| (name, text))
         .collect();
-    let reached =
-        reached(needed.iter().map(String::as_str), |name| texts.get(name).copied().map(words));
+    let reached: HashSet<_> =
+        reached(needed.iter().map(String::as_str), |name| texts.get(name).copied().map(words))
+            .collect();
     let kept = |found: &Captures| {
         if reached.contains(&found[1]) { found[0].to_owned() } else { String::new() }
     };
