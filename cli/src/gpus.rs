@@ -80,7 +80,7 @@ impl Gpus {
         if request.optimises_at_link() {
             link_passes::defer(command);
         } else {
-            link_passes::do_without(command);
+            link_passes::assume_recursion(command);
         }
         if !request.links() {
             return Ok(());

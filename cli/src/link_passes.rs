@@ -57,7 +57,7 @@ pub fn defer(command: &mut Command) {
 }
 
 /// Has `command`, which is a clang, compile kernels that no link will check for recursion.
-pub fn do_without(command: &mut Command) {
+pub fn assume_recursion(command: &mut Command) {
     for_device_compile(command, recursion::REMEDY);
 }
 
