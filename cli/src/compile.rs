@@ -76,6 +76,8 @@ fn host_link_flags(prefix: &Path, request: &Request, on_nvidia_gpu: bool) -> Res
         return Ok(Vec::new());
     }
     let mut flags = heap_service::link_flags(prefix, request.variant, on_nvidia_gpu)?;
+    // The next library's constructor, which nothing calls.
+    flags.push("-Wl,--undefined=warpstack_one_libomp".into());
     // A target region that calls the header is also compiled for the host.
     flags.extend(["-Xlinker".into(), prefix.join("lib/libwarpstack.a").into(), "-ldl".into()]);
     Ok(flags)

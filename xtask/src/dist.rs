@@ -7,12 +7,13 @@ use crate::workspace::{self, cargo};
 use anyhow::Result;
 use regex::Regex;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use warpstack_cli::bitcode::Vendor;
 use warpstack_cli::clang::{CURRENT, Clang, PREFERRED};
+use warpstack_cli::compile::joined;
 use warpstack_cli::linker::Linker;
-use warpstack_cli::process::run;
+use warpstack_cli::process::{output, run};
 use warpstack_cli::progress::{self, step};
 use warpstack_cli::variant::{Heap, Variant};
 use warpstack_cli::{link_passes, setup, stand_in};
@@ -26,11 +27,23 @@ pub fn header_entries() -> Result<Vec<String>> {
     Ok(declaration.captures_iter(&header).map(|found| found[1].to_owned()).collect())
 }
 
-/// Writes the header's entries for host threads.
+/// Writes the header's entries for host threads, and the constructor in `one_libomp.c`.
 fn write_host_library(clang: &Clang, library: &Path) -> Result<()> {
     run(cargo().args(["rustc", "--quiet", "--release", "--lib", "--crate-type", "staticlib"]))?;
     let built = workspace::target().join("release/libwarpstack.a");
-    write_trimmed_library(clang, &built, &header_entries()?, library)
+    write_trimmed_library(clang, &built, &header_entries()?, library)?;
+    add_c_object(clang, "one_libomp.c", &workspace::target().join("release"), &[library.into()])
+}
+
+/// Compiles `source`, a file beside this one that may embed those in `work`, into each of `libraries`.
+pub fn add_c_object(clang: &Clang, source: &str, work: &Path, libraries: &[PathBuf]) -> Result<()> {
+    let object = work.join(source).with_extension("o");
+    let mut compile = Command::new(&clang.path);
+    compile.args(["-std=c23", "-fPIC", "-c"]).arg(joined("--embed-dir=", work));
+    output(compile.arg(workspace::root().join("xtask/src").join(source)).arg("-o").arg(&object))?;
+    libraries
+        .iter()
+        .try_for_each(|library| run(clang.tool("llvm-ar")?.arg("rs").arg(library).arg(&object)))
 }
 
 /// Writes what `entries` need of the static library that rustc `built`.

@@ -1,13 +1,11 @@
 //! Builds the libraries that grow the heap from the host.
 
-use crate::dist::write_trimmed_library;
+use crate::dist::{add_c_object, write_trimmed_library};
 use crate::workspace::{self, cargo};
 use anyhow::Result;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use warpstack_cli::clang::Clang;
-use warpstack_cli::compile::joined;
 use warpstack_cli::heap_service::{LIBRARY, OPENMP_LIBRARY, WRAPPED};
 use warpstack_cli::process::{output, run};
 
@@ -50,16 +48,10 @@ impl HeapService {
 
     /// Copies them to a variant's `libraries`, with the [`KERNEL_PTX`] that is in `work`.
     pub fn install(&self, clang: &Clang, work: &Path, libraries: &Path) -> Result<()> {
-        let object = work.join(KERNEL_PTX).with_extension("o");
-        let mut compile = Command::new(&clang.path);
-        compile.args(["-std=c23", "-fPIC", "-c"]).arg(joined("--embed-dir=", work));
-        output(
-            compile.arg(workspace::root().join("xtask/src/upkeep_ptx.c")).arg("-o").arg(&object),
-        )?;
         for library in [LIBRARY, OPENMP_LIBRARY] {
             fs::copy(self.0.join(library), libraries.join(library))?;
-            run(clang.tool("llvm-ar")?.arg("rs").arg(libraries.join(library)).arg(&object))?;
         }
-        Ok(())
+        let copies = [LIBRARY, OPENMP_LIBRARY].map(|library| libraries.join(library));
+        add_c_object(clang, "upkeep_ptx.c", work, &copies)
     }
 }

@@ -3,6 +3,8 @@
 use crate::{Project, assert_refuses, checkout, llvm, output};
 use std::fs;
 use std::process::Command;
+use warpstack_cli::clang::Clang;
+use warpstack_cli::compile;
 
 const GPU: &str = "--offload-arch=sm_90";
 
@@ -120,6 +122,21 @@ fn a_library_may_be_the_only_input() {
     output(crate::llvm("llvm-ar").arg("rcs").arg(library).arg(object));
     output(&mut project.warpstack(["cc", "--simulate", "-L.", "-lmain"]));
     assert_eq!(output(&mut Command::new(project.path("a.out"))), crate::EXAMPLE_OUTPUT);
+}
+
+#[test]
+fn a_program_starts_with_another_openmp_runtime_on_the_library_path() {
+    let project = Project::new();
+    let own = compile::host_library(&Clang::preferred().unwrap()).unwrap().join("libomp.so");
+    fs::copy(own, project.path("libomp.so")).unwrap();
+    let example = checkout("examples/escaping_local.c");
+    for device in [GPU, "--simulate"] {
+        output(project.warpstack(["cc", device]).arg(&example));
+        let mut program = Command::new(project.path("a.out"));
+        program.env("LD_LIBRARY_PATH", project.path("")).env("CUDA_VISIBLE_DEVICES", "");
+        let printed = output(&mut program);
+        assert!(printed.ends_with("22875 on the host\n"), "{device}: {printed}");
+    }
 }
 
 #[test]
