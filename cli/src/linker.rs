@@ -104,6 +104,10 @@ impl Linker {
         while let Some(at) = arguments.windows(2).position(defers) {
             arguments.drain(at..at + 2);
         }
+        if self == Self::Device(Vendor::Nvidia) {
+            // `-gsplit-dwarf` is for the host, and this linker refuses the option that it becomes.
+            take(&mut arguments, "-plugin-opt=dwo_dir=");
+        }
         if optimises(&arguments) && recursion::may_share_a_local(self, &clang, &arguments)? {
             arguments.extend(recursion::REMEDY.map(|option| self.for_llvm(option).into()));
         }

@@ -115,6 +115,16 @@ fn a_shared_library_and_its_program_each_have_kernels_and_debug_information() {
 }
 
 #[test]
+fn the_hosts_debug_information_can_be_split() {
+    for device in [GPU, "--simulate"] {
+        let project = primes();
+        let flags = ["cc", device, "-g", "-gsplit-dwarf", "main.c", "primes.c", "-o", "app"];
+        output(&mut project.warpstack(flags));
+        assert!(project.path("app").exists() && project.path("app-main.dwo").exists());
+    }
+}
+
+#[test]
 fn a_library_may_be_the_only_input() {
     let (project, example) = (Project::new(), checkout("examples/escaping_local.c"));
     output(project.warpstack(["cc", "--simulate", "-c", "-o", "main.o"]).arg(example));
