@@ -48,10 +48,12 @@ impl HeapService {
 
     /// Copies them to a variant's `libraries`, with the [`KERNEL_PTX`] that is in `work`.
     pub fn install(&self, clang: &Clang, work: &Path, libraries: &Path) -> Result<()> {
+        let mut copies = Vec::new();
         for library in [LIBRARY, OPENMP_LIBRARY] {
-            fs::copy(self.0.join(library), libraries.join(library))?;
+            let copy = libraries.join(library);
+            fs::copy(self.0.join(library), &copy)?;
+            copies.push(copy);
         }
-        let copies = [LIBRARY, OPENMP_LIBRARY].map(|library| libraries.join(library));
         add_c_object(clang, "upkeep_ptx.c", work, &copies)
     }
 }
