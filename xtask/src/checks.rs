@@ -9,7 +9,14 @@ use warpstack_cli::process;
 use warpstack_cli::progress::step;
 use warpstack_cli::variant::Variant;
 
-/// Runs the lints beside `build`, which writes `target/dist`, and then the tests.
+/// Cargo's arguments for each run of tests.
+const TEST_RUNS: [&[&str]; 3] = [
+    &["test", "--workspace"],
+    &["test", "--test=simulated", "--features=no-reclaim"],
+    &["test", "--test=simulated", "--features=checked"],
+];
+
+/// Lints and compiles the tests beside `build`, which writes `target/dist`, and then runs them.
 pub fn run_around(build: impl FnOnce() -> Result<()>) -> Result<()> {
     for component in ["rustfmt", "clippy"] {
         crate::rust::ensure_cargo_tool(component)?;
@@ -17,17 +24,17 @@ pub fn run_around(build: impl FnOnce() -> Result<()>) -> Result<()> {
     crate::rust::ensure_source()?;
     // Much of either keeps only one core busy.
     std::thread::scope(|scope| {
-        let lints = scope.spawn(lint);
+        let lints = scope.spawn(|| lint().and_then(|()| compile_tests()));
         build()?;
-        step("checking the format, the lints and the packages", || {
+        step("checking the format, the lints and the packages, and compiling the tests", || {
             lints.join().expect("the lints do not panic")
         })
     })?;
-    process::run(cargo().args(["test", "--workspace"]))?;
-    for feature in ["no-reclaim", "checked"] {
-        process::run(cargo().args(["test", "--test", "simulated", "--features", feature]))?;
-    }
-    Ok(())
+    TEST_RUNS.iter().try_for_each(|run| process::run(cargo().args(*run)))
+}
+
+fn compile_tests() -> Result<()> {
+    TEST_RUNS.iter().try_for_each(|run| process::run(cargo().args(*run).args(["--no-run", "-q"])))
 }
 
 fn lint() -> Result<()> {
