@@ -1,6 +1,9 @@
 //! Model checks of the slab guard: the last free against revival against reuse by another class.
 //!
-//! shuttle switches threads at every atomic operation of the shipped code.
+//! shuttle switches threads at every atomic operation of the shipped code. A checked build has the same
+//! slabs, and so would repeat the same schedules.
+
+#![cfg(not(feature = "checked"))]
 
 use crate::arena::Arena;
 use crate::shadow::Shadow;
