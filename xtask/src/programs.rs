@@ -114,7 +114,10 @@ impl Programs {
         command
             .arg(if is_cxx { "c++" } else { "cc" })
             .arg(format!("--offload-arch={}", self.architecture));
-        command.args(self.simulated.then_some(warpstack_cli::simulate::FLAG));
+        if self.simulated {
+            // Checking what libomptarget needs of libLLVM takes a third of such a build.
+            command.args([warpstack_cli::simulate::FLAG, "-Wl,--allow-shlib-undefined"]);
+        }
         command.args(flags).arg(workspace::root().join(source));
         match clang {
             Some(clang) => command.env(clang::CHOICE, &clang.path),
