@@ -9,8 +9,10 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 
+/// Stops the linker from checking what shared libraries need.
+///
 /// A conda clang links against a C library of its own, older than another LLVM's host library needs.
-pub const FOREIGN_HOST_LIBRARY: &str = "-Wl,--allow-shlib-undefined";
+pub const TRUST_SHARED_LIBRARIES: &str = "-Wl,--allow-shlib-undefined";
 
 /// Which of clang's drivers runs.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -58,7 +60,7 @@ pub fn host_library(clang: &Clang) -> Result<PathBuf> {
 pub fn required_host_library(clang: &Clang) -> Result<Vec<OsString>> {
     let folder = host_library(clang)?;
     let mut flags = host_library_flags(&folder);
-    flags.extend((clang.host_library() != Some(folder)).then(|| FOREIGN_HOST_LIBRARY.into()));
+    flags.extend((clang.host_library() != Some(folder)).then(|| TRUST_SHARED_LIBRARIES.into()));
     Ok(flags)
 }
 

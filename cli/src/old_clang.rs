@@ -4,7 +4,7 @@
 //! and `nvlink`. The stand-ins pass the real GPU on to the real tools, and add the runtime.
 
 use crate::clang::{self, Clang};
-use crate::compile::{FOREIGN_HOST_LIBRARY, host_library_flags, joined, local_architecture};
+use crate::compile::{TRUST_SHARED_LIBRARIES, host_library_flags, joined, local_architecture};
 use crate::request::Request;
 use crate::stand_in::{self, NOMINAL_ARCHITECTURE};
 use crate::{process, response_file, setup};
@@ -76,7 +76,7 @@ pub fn run(
         command.arg(joined("--libomptarget-nvptx-bc-path=", inside("empty.bc")));
     }
     let host_library = host_library(clang)?;
-    command.args(host_library_flags(&host_library)).arg(FOREIGN_HOST_LIBRARY);
+    command.args(host_library_flags(&host_library)).arg(TRUST_SHARED_LIBRARIES);
     for headers in fs::read_dir(host_library.join("clang")).into_iter().flatten() {
         command.arg("-idirafter").arg(headers?.path().join("include"));
     }

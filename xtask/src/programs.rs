@@ -7,7 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use warpstack_cli::clang::{self, Clang};
-use warpstack_cli::compile::joined;
+use warpstack_cli::compile::{TRUST_SHARED_LIBRARIES, joined};
 use warpstack_cli::variant::Variant;
 use warpstack_cli::{cuda, process, progress, setup, stand_in};
 
@@ -116,7 +116,7 @@ impl Programs {
             .arg(format!("--offload-arch={}", self.architecture));
         if self.simulated {
             // Checking what libomptarget needs of libLLVM takes a third of such a build.
-            command.args([warpstack_cli::simulate::FLAG, "-Wl,--allow-shlib-undefined"]);
+            command.args([warpstack_cli::simulate::FLAG, TRUST_SHARED_LIBRARIES]);
         }
         command.args(flags).arg(workspace::root().join(source));
         match clang {
