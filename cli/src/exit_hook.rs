@@ -12,10 +12,9 @@ const YES: &str = "1; // runs at exit";
 /// `program` with the calls, or `None` if some thread might pop and then exit without one.
 pub fn add(program: &str) -> Option<String> {
     let hook = pattern(r"\b_R\w*9warpstack5stack9exit_hook\b").find(program)?.as_str();
-    let exported = pattern(r"(?m)^\.(?:visible|weak) \.func");
     // LLVM puts an `exit` after what does not return. Any other is the program's own.
     let exits = |before: &str| pattern(&format!(r"{before}\bexit;")).find_iter(program).count();
-    if exported.is_match(program) || exits("") != exits(r"(?:trap;|callseq \d+)(?:\s|//.*)*") {
+    if ptx::exports_functions(program) || exits("") != exits(r"(?:trap;|callseq \d+)(?:\s|//.*)*") {
         return None;
     }
     let (functions, exit) = (Functions::of(program), pattern(r"(?m)^\s*ret;"));
@@ -58,6 +57,12 @@ mod tests {
             assert_eq!(hooked.contains(&format!("call {HOOK}, ();\n\tret;")), pops, "{hooked}");
             assert!(hooked.contains(YES) && !hooked.contains(NO));
         }
+    }
+
+    #[test]
+    fn the_atomics_library_is_no_way_in() {
+        let hooked = add(&program(crate::ptx::KEPT_ATOMICS, "call.uni pop, ();")).unwrap();
+        assert!(hooked.contains(&format!("call {HOOK}, ();")), "{hooked}");
     }
 
     #[test]

@@ -7,6 +7,11 @@ use std::iter;
 /// The driver's functions, which call nothing of the program's.
 const DRIVER: [&str; 2] = ["vprintf", "__assertfail"];
 
+/// The heads of what clang 19 and 20 export from any image.
+#[cfg(test)]
+pub const KEPT_ATOMICS: &str = ".weak .func __atomic_load(\n)\n{\n}\n\
+    .weak .func  (.param .b32 func_retval0) __atomic_compare_exchange(\n)\n{\n}\n";
+
 pub fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
 }
@@ -20,6 +25,14 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
 /// Whether a `definition` is all there. A brace of inline assembly can end a match early.
 pub fn is_whole(definition: &str) -> bool {
     definition.matches('{').count() == definition.matches('}').count()
+}
+
+/// Whether another object may call into `program`.
+///
+/// The link of clang 19 and 20 exports the atomics' library whether or not anything calls it.
+pub fn exports_functions(program: &str) -> bool {
+    let exported = pattern(r"(?m)^\.(?:visible|weak) \.func\s+(?:\([^)]*\)\s*)?([\w$]+)");
+    exported.captures_iter(program).any(|found| !found[1].starts_with("__atomic_"))
 }
 
 /// `program` with each kernel's definition replaced by what `change` makes of it.

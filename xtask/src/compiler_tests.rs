@@ -1,6 +1,8 @@
 //! The test programs for other compilers and GPUs than the usual ones, and for device math.
 
-use crate::device_tests::{CURRENT_ONLY, PORTABLE, add_units, passes, test_source};
+use crate::device_tests::{
+    CURRENT_ONLY, PORTABLE, add_double_free, add_units, passes, test_source,
+};
 use crate::plan::Purpose;
 use crate::programs::{Programs, current_clang, sources_in, stem};
 use crate::{dist, workspace};
@@ -52,6 +54,7 @@ pub fn add_clangs(programs: &mut Programs, versions: &[u32]) -> Result<()> {
         let Some(clang) = current_clang(version)? else { continue };
         if clang.has_tools(&["clang-linker-wrapper"]) && version <= PREFERRED {
             add_units(programs, "-O2", "-foffload-lto", Some(&clang))?;
+            add_double_free(programs, &clang);
         }
         let optimised = openmp_sources()?.into_iter().map(|program| (program, "-O2"));
         for ((source, purpose), level) in

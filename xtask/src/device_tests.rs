@@ -66,10 +66,7 @@ pub fn add(programs: &mut Programs, old_clangs: &[u32], thorough: bool) -> Resul
     for &version in old_clangs {
         let Some(clang) = old_clang(version)? else { continue };
         if thorough {
-            let name = format!("clang{version}-double_free");
-            let source = test_source("double_free.c");
-            let stops = Purpose::Stops("warpstack: error: team 0, thread".into());
-            programs.add_run(&name, programs.openmp(source, &["-O2"], Some(&clang)), stops);
+            add_double_free(programs, &clang);
         }
         let sources = PORTABLE.into_iter().filter(|&file| thorough || file == "sharing.c");
         for (file, level) in sources.map(|file| (file, "-O2")).chain([("sharing.c", "-O0")]) {
@@ -83,6 +80,13 @@ pub fn add(programs: &mut Programs, old_clangs: &[u32], thorough: bool) -> Resul
         }
     }
     Ok(())
+}
+
+/// A program whose message must come from the service, and not from the driver.
+pub fn add_double_free(programs: &mut Programs, clang: &Clang) {
+    let command = programs.openmp(test_source("double_free.c"), &["-O2"], Some(clang));
+    let stops = Purpose::Stops("warpstack: error: team 0, thread".into());
+    programs.add_run(&format!("clang{}-double_free", clang.version), command, stops);
 }
 
 /// The tests that need flags of their own, and that print.
