@@ -7,6 +7,9 @@ use std::iter;
 /// The driver's functions, which call nothing of the program's.
 const DRIVER: [&str; 2] = ["vprintf", "__assertfail"];
 
+/// A function's head, from `.func` up to its name.
+pub const FUNCTION_HEAD: &str = r"\.func\s+(?:\([^)]*\)\s*)?";
+
 /// The heads of what clang 19 and 20 export from any image.
 #[cfg(test)]
 pub const KEPT_ATOMICS: &str = ".weak .func __atomic_load(\n)\n{\n}\n\
@@ -31,7 +34,7 @@ pub fn is_whole(definition: &str) -> bool {
 ///
 /// The link of clang 19 and 20 exports the atomics' library whether or not anything calls it.
 pub fn exports_functions(program: &str) -> bool {
-    let exported = pattern(r"(?m)^\.(?:visible|weak) \.func\s+(?:\([^)]*\)\s*)?([\w$]+)");
+    let exported = pattern(&format!(r"(?m)^\.(?:visible|weak) {FUNCTION_HEAD}([\w$]+)"));
     exported.captures_iter(program).any(|found| !found[1].starts_with("__atomic_"))
 }
 
@@ -63,7 +66,7 @@ pub struct Functions<'a> {
 impl<'a> Functions<'a> {
     pub fn of(program: &'a str) -> Self {
         let function =
-            pattern(r"(?ms)^(?:\.visible )?\.func\s+(?:\([^)]*\)\s*)?([\w$]+)[^;{]*^\{(.*?)^\}");
+            pattern(&format!(r"(?ms)^(?:\.visible )?{FUNCTION_HEAD}([\w$]+)[^;{{]*^\{{(.*?)^\}}"));
         let bodies = function.captures_iter(program).map(|found| found.extract().1.into());
         Self {
             bodies: bodies.filter(|&(_, body)| is_whole(body)).collect(),

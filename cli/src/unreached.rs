@@ -2,16 +2,20 @@
 //!
 //! `nvlink` keeps every variable. The heap's region would give each program 56 MiB and a service.
 
-use crate::ptx::{pattern, reached, words};
-use regex::Captures;
+use crate::ptx::{FUNCTION_HEAD, pattern, reached, words};
+use regex::{Captures, Regex};
 use std::collections::{HashMap, HashSet};
 
 /// A function's definition or declaration, or a variable that is not exported. Each has its name.
-const ITEM: &str = r"(?m)^(?:(?:\.\w+ )*\.func\s+(?:\([^)]*\)\s*)?|\.(?:global|shared) (?:\.\w+ |\d+ )+)([\w$]+)(?:[^;{=]*^\{(?s:.*?)^\}|[^;]*;)";
+fn item_pattern() -> Regex {
+    pattern(&format!(
+        r"(?m)^(?:(?:\.\w+ )*{FUNCTION_HEAD}|\.(?:global|shared) (?:\.\w+ |\d+ )+)([\w$]+)(?:[^;{{=]*^\{{(?s:.*?)^\}}|[^;]*;)"
+    ))
+}
 
 /// `runtime` without what cannot be reached from the `needed` symbols.
 pub fn remove(runtime: &str, needed: &[String]) -> String {
-    let item = pattern(ITEM);
+    let item = item_pattern();
     // A definition comes after any declaration, and so replaces it here.
     let texts: HashMap<_, _> = item
         .captures_iter(runtime)
